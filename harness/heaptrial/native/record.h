@@ -7,6 +7,8 @@
 #define RECORD_FD 99
 #define RECORD_BYTES 4096
 #define NOTE_BYTES 160
+#define MOST_FRAMES 16
+#define OBJECT_NAME_BYTES 2048
 
 #define ALLOCATOR_CALLS(X) \
     X(none) X(malloc) X(calloc) X(realloc) X(reallocarray) X(free) \
@@ -48,11 +50,22 @@ struct stop {
     uint32_t owner;      /* whose code ran, looking through libc's abort and raise */
     uint32_t signal;
     uint32_t deliberate; /* the process sent the signal itself, or ran a trap instruction */
+    uint32_t tag_fault;  /* the processor found that a pointer's tag was not its memory's */
     uint32_t out_of_memory;
     uint32_t in_access;  /* a marked access was under way */
     uint32_t hit_access; /* the faulting address lies inside that access */
     uint64_t address;
     uint64_t operation;
+};
+
+/* The calls that led to the stop, innermost first. Written by the observer, on request. */
+struct backtrace {
+    uint32_t count;
+    struct frame {
+        uint64_t offset; /* in the object, as addr2line takes it */
+        uint32_t object; /* where its path starts in `names` */
+    } frames[MOST_FRAMES];
+    char names[OBJECT_NAME_BYTES];
 };
 
 /* What stands in for marks in someone else's program. Written by the observer, on request. */
@@ -73,9 +86,11 @@ struct record {
     uint64_t operations;
     int32_t calls_under_way;
     uint32_t last_call;
+    uint32_t own_exit; /* the status that the program itself asked to exit with */
     struct marks marks;
     struct stop stop;
     struct heap heap;
+    struct backtrace backtrace;
 };
 
 /* The observer's two exports to a case; absent when a case runs by hand. */

@@ -56,7 +56,19 @@ static void print_marks(const struct marks *marks) {
     putchar('}');
 }
 
-static void print_stop(const struct stop *stop) {
+static void print_backtrace(const struct backtrace *backtrace) {
+    printf(",\"frames\":[");
+    for (uint32_t i = 0; i < backtrace->count && i < MOST_FRAMES; i++) {
+        size_t start = backtrace->frames[i].object % OBJECT_NAME_BYTES;
+        const char *name = backtrace->names + start;
+        printf("%s{\"offset\":%" PRIu64, i ? "," : "", backtrace->frames[i].offset);
+        print_bytes("object", name, strnlen(name, OBJECT_NAME_BYTES - start));
+        putchar('}');
+    }
+    putchar(']');
+}
+
+static void print_stop(const struct stop *stop, const struct backtrace *backtrace) {
     printf(",\"stop\":{\"kind\":\"%s\"", NAME(stop_names, stop->kind));
     print_text("call", NAME(call_names, stop->call));
     print_text("owner", NAME(owner_names, stop->owner));
@@ -64,9 +76,11 @@ static void print_stop(const struct stop *stop) {
     if (stop->signal) print_number("signal", stop->signal);
     if (stop->address) print_number("address", stop->address);
     print_flag("deliberate", stop->deliberate);
+    print_flag("tag_fault", stop->tag_fault);
     print_flag("out_of_memory", stop->out_of_memory);
     print_flag("in_access", stop->in_access);
     print_flag("hit_access", stop->hit_access);
+    if (backtrace->count) print_backtrace(backtrace);
     putchar('}');
 }
 
@@ -86,8 +100,9 @@ static void print_record(const struct record *record) {
     print_flag("forwards", record->forwards);
     print_number("operations", record->operations);
     if (record->calls_under_way > 0) print_text("open_call", NAME(call_names, record->last_call));
+    if (record->own_exit) print_number("own_exit", record->own_exit);
     if (record->marks.stage != STAGE_none) print_marks(&record->marks);
-    if (record->stop.kind != STOP_none) print_stop(&record->stop);
+    if (record->stop.kind != STOP_none) print_stop(&record->stop, &record->backtrace);
     if (record->heap.tracked) print_heap(&record->heap);
 }
 

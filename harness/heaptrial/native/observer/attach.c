@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "../next_symbol.h"
@@ -16,6 +17,7 @@
 
 static struct record unshared;
 struct record *record = &unshared;
+bool follows_tree;
 struct span allocator_span;
 static struct span program_span, libc_span, pthread_span, observer_span;
 
@@ -64,26 +66,36 @@ static int note_object(struct dl_phdr_info *object, size_t size, void *library) 
 
 static void leave_record(void) { record = &unshared; }
 
+/* A descendant may have put a file of its own in the record's place. */
+static bool holds_record(void) {
+    struct stat file;
+    return fstat(RECORD_FD, &file) == 0 && file.st_size == RECORD_BYTES && file.st_nlink == 0;
+}
+
 __attribute__((constructor)) static void attach(int argc, char **argv) {
     const char *program = getenv("HEAPTRIAL_PROGRAM");
     char *library = getenv("HEAPTRIAL_LIBRARY");
-    if (!program || !library || argc < 1 || strcmp(argv[0], program) != 0) return;
+    if (!program || !library || argc < 1) return;
+    follows_tree = getenv("HEAPTRIAL_TREE") != NULL;
+    if (follows_tree ? !holds_record() : strcmp(argv[0], program) != 0) return;
     void *page = mmap(REMOTE_ADDRESS, RECORD_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, RECORD_FD, 0);
     if (page == MAP_FAILED) return;
-    close(RECORD_FD);
+    if (!follows_tree) close(RECORD_FD);
     void *stack = mmap(REMOTE_ADDRESS + SIGNAL_STACK_BYTES, SIGNAL_STACK_BYTES,
                        PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (stack == MAP_FAILED) return;
 
     dl_iterate_phdr(note_object, library);
     record = page;
-    record->forwards = within(observer_span, dlsym(RTLD_DEFAULT, "malloc")) &&
+    record->forwards = (record->forwards || !record->attached) &&
+                       within(observer_span, dlsym(RTLD_DEFAULT, "malloc")) && wrappers_run() &&
                        within(allocator_span, forwarded_malloc());
     if (getenv("HEAPTRIAL_TRACK")) {
         start_tracking(REMOTE_ADDRESS + TABLES_OFFSET);
         read_script();
     }
-    pthread_atfork(NULL, NULL, leave_record);
+    if (getenv("HEAPTRIAL_FRAMES")) want_backtrace();
+    if (!follows_tree) pthread_atfork(NULL, NULL, leave_record);
     watch_for_stops(stack, SIGNAL_STACK_BYTES);
     /* A library with a memcpy of its own can end the process outside every call we wrap. */
     if (owner_of(dlsym(RTLD_DEFAULT, "memcpy")) == OWNER_allocator) watch_for_raw_exits();

@@ -3,6 +3,7 @@
    The tables lie far from any heap and take nothing from the allocator, whose layout is the
    same with tracking as without. */
 #define _GNU_SOURCE
+#include <pthread.h>
 #include <sched.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -28,6 +29,12 @@ static uint32_t block_count;
 static uintptr_t page_bytes;
 static bool locked;
 
+static void lock(void) {
+    while (__atomic_test_and_set(&locked, __ATOMIC_ACQUIRE)) sched_yield();
+}
+
+static void unlock(void) { __atomic_clear(&locked, __ATOMIC_RELEASE); }
+
 void start_tracking(void *where) {
     void *memory = mmap(where, sizeof *tables, PROT_READ | PROT_WRITE,
                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
@@ -36,16 +43,11 @@ void start_tracking(void *where) {
     tables = memory;
     page_bytes = (uintptr_t)getpagesize();
     record->heap.tracked = 1;
+    pthread_atfork(NULL, NULL, unlock); /* its holder is not in the child */
 }
 
-/* False in a forked child too, which has left the record and may have copied a held lock. */
+/* False too in a forked child that has left the record. */
 static bool tracking(void) { return tables && record->heap.tracked; }
-
-static void lock(void) {
-    while (__atomic_test_and_set(&locked, __ATOMIC_ACQUIRE)) sched_yield();
-}
-
-static void unlock(void) { __atomic_clear(&locked, __ATOMIC_RELEASE); }
 
 /* The slot that holds `start`, or the empty one where it belongs. */
 static uint32_t *slot_for(uintptr_t start) {
@@ -57,17 +59,18 @@ static uint32_t *slot_for(uintptr_t start) {
 }
 
 static struct block *block_at(const void *start) {
-    uint32_t index = *slot_for((uintptr_t)start);
+    uint32_t index = *slot_for(untagged((uintptr_t)start));
     return index ? &tables->blocks[index - 1] : NULL;
 }
 
 void track_allocation(const void *start, size_t size, enum family family) {
     if (!start || !tracking()) return;
     lock();
-    uint32_t *slot = slot_for((uintptr_t)start);
+    uintptr_t address = untagged((uintptr_t)start);
+    uint32_t *slot = slot_for(address);
     if (!*slot && block_count < MAX_BLOCKS) *slot = ++block_count;
     if (*slot) {
-        tables->blocks[*slot - 1] = (struct block){(uintptr_t)start, size, family, true};
+        tables->blocks[*slot - 1] = (struct block){address, size, family, true};
     } else {
         record->heap.overflowed = 1;
     }
@@ -85,7 +88,7 @@ static enum bad_free what_is_wrong(const void *start, size_t size, enum family f
     if (block) return size == ANY_SIZE || size == block->size ? BAD_FREE_none : BAD_FREE_missized;
     for (uint32_t i = 0; i < block_count; i++) {
         block = &tables->blocks[i];
-        if (block->live && holds(block, (uintptr_t)start)) return BAD_FREE_interior;
+        if (block->live && holds(block, untagged((uintptr_t)start))) return BAD_FREE_interior;
     }
     return BAD_FREE_foreign;
 }
@@ -94,12 +97,13 @@ bool track_release(const void *start, size_t size, enum family family, bool by_p
     if (!start || !tracking()) return false;
     struct heap *heap = &record->heap;
     lock();
-    /* Libraries may free what they took before we attached, so only the program is judged. */
-    if (by_program && heap->bad_free == BAD_FREE_none && !heap->overflowed) {
+    struct block *block = block_at(start);
+    /* A library may free what it took before we attached, so only a known block tells on one. */
+    bool is_judged = by_program || (follows_tree && block);
+    if (is_judged && heap->bad_free == BAD_FREE_none && !heap->overflowed) {
         heap->bad_free = what_is_wrong(start, size, family);
         if (heap->bad_free != BAD_FREE_none) heap->bad_free_call = heap->calls_begun;
     }
-    struct block *block = block_at(start);
     bool was_live = block && block->live;
     if (block) block->live = false;
     unlock();

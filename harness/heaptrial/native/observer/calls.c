@@ -8,6 +8,7 @@
 #include "observer.h"
 
 PER_THREAD enum call current_call;
+PER_THREAD const void *current_block;
 static PER_THREAD bool resolving;
 
 /* dlsym may allocate before we know where to forward. Those few blocks come from here. */
@@ -72,6 +73,7 @@ static void *given(const struct visit *visit, void *block, size_t size, enum fam
 
 /* Called before forwarding: the call may not return, and another thread may get the address. */
 static bool returned(const struct visit *visit, void *block, size_t size, enum family family) {
+    current_block = block;
     return visit->outermost && track_release(block, size, family, visit->by_program);
 }
 
@@ -91,10 +93,23 @@ EXPORT void *calloc(size_t count, size_t size) {
 
 EXPORT void free(void *block) {
     /* dlsym frees its last error's text, and looking up free for that would never end. */
-    if (is_bootstrap(block) || resolving) return;
+    if (is_bootstrap(block) || resolving) {
+        current_block = block;
+        return;
+    }
     DURING(free);
     returned(&visit, block, ANY_SIZE, FAMILY_malloc);
     NEXT(free, BASE_VERSION)(block);
+}
+
+/* A tool such as Valgrind may replace our wrappers as well. This asks, and leaves the heap alone. */
+bool wrappers_run(void) {
+    void (*volatile release)(void *) = free;
+    current_block = bootstrap;
+    resolving = true;
+    release(NULL);
+    resolving = false;
+    return current_block == NULL;
 }
 
 EXPORT void *realloc(void *block, size_t size) {
@@ -122,6 +137,7 @@ EXPORT int posix_memalign(void **out, size_t alignment, size_t size) {
 
 EXPORT size_t malloc_usable_size(void *block) {
     DURING(malloc_usable_size);
+    current_block = block;
     return NEXT(malloc_usable_size, BASE_VERSION)(block);
 }
 

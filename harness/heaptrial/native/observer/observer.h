@@ -2,8 +2,10 @@
 #ifndef HEAPTRIAL_OBSERVER_H
 #define HEAPTRIAL_OBSERVER_H
 
+#include <signal.h>
 #include <stdbool.h>
 #include <stddef.h>
+#include <ucontext.h>
 
 #include "../record.h"
 
@@ -20,7 +22,17 @@ struct span {
     uintptr_t start, end;
 };
 
+/* On AArch64 a pointer's top byte may hold a tag, which is no part of the address. */
+static inline uintptr_t untagged(uintptr_t pointer) {
+#if defined(__aarch64__)
+    return pointer << 8 >> 8;
+#else
+    return pointer;
+#endif
+}
+
 /* attach.c */
+extern bool follows_tree; /* every library and every process of the trial counts as the program */
 extern struct record *record;
 extern struct span allocator_span;
 enum owner owner_of(const void *code);
@@ -36,8 +48,22 @@ void place_fault(uintptr_t address);
 
 /* calls.c */
 extern PER_THREAD enum call current_call;
+extern PER_THREAD const void *current_block; /* the last that this thread passed to the allocator */
+bool wrappers_run(void);
 void *resolve(void **slot, const char *name, const char *version);
 void *forwarded_malloc(void);
+
+/* frames.c */
+void want_backtrace(void);
+void note_backtrace(bool in_handler);
+void look_through_libc(void);
+
+/* machine.c */
+const unsigned char *program_counter(const ucontext_t *context);
+long first_argument(const ucontext_t *context);
+bool is_trap(int number, const unsigned char *code);
+bool is_tag_fault(int number, const siginfo_t *info);
+bool is_write_fault(const ucontext_t *context);
 
 /* script.c */
 void read_script(void);

@@ -10,13 +10,15 @@
 #include <sys/syscall.h>
 #include <ucontext.h>
 #include <unistd.h>
-#include <unwind.h>
 
 #include "observer.h"
 
-#define MAX_FRAMES 64
+#define HEADER_BYTES 256 /* the most that an allocator keeps beside a block */
 
-extern void __chk_fail(void);
+#define OPTIONAL __attribute__((weak, visibility("default")))
+OPTIONAL int __asan_report_present(void);
+OPTIONAL const char *__asan_get_report_description(void);
+OPTIONAL void *__asan_get_report_address(void);
 
 static const int fatal_signals[] = {SIGSEGV, SIGBUS, SIGABRT, SIGILL, SIGTRAP, SIGFPE};
 /* What the program or the allocator asked for. We see each signal first, then pass it on. */
@@ -37,45 +39,41 @@ static bool begin_stop(struct stop stop) {
     stop.call = record->calls_under_way > 0 ? current_call : CALL_none;
     stop.operation = record->operations;
     stop.in_access = marks->access_end != 0;
-    stop.hit_access = stop.address >= marks->access_start && stop.address < marks->access_end;
+    stop.hit_access = stop.address >= untagged(marks->access_start) &&
+                      stop.address < untagged(marks->access_end);
     record->stop = stop;
     if (stop.call != CALL_none) record->stop.out_of_memory = errno == ENOMEM;
     if (stop.in_access && look_for_harm) look_for_harm();
     return true;
 }
 
-static _Unwind_Reason_Code find_caller(struct _Unwind_Context *frame, void *frames_seen) {
-    if (_Unwind_GetRegionStart(frame) == (uintptr_t)__chk_fail) {
-        record->stop.kind = STOP_compiler_check;
+/* A sanitizer's runtime ends the process in one way for a finding and for a failure of its own. */
+static void ask_sanitizer(void) {
+    struct stop *stop = &record->stop;
+    bool is_allocators = stop->call != CALL_none || stop->owner == OWNER_allocator;
+    if (!stop->deliberate || !is_allocators || !__asan_report_present) return;
+    if (!__asan_report_present()) {
+        stop->deliberate = 0;
+    } else if (strcmp(__asan_get_report_description(), "out-of-memory") == 0) {
+        stop->out_of_memory = 1;
+    } else {
+        stop->address = (uintptr_t)__asan_get_report_address();
+        if (stop->address) place_fault(stop->address);
     }
-    enum owner owner = owner_of((char *)_Unwind_GetIP(frame) - 1);
-    if (owner == OWNER_libc || owner == OWNER_observer) {
-        return ++*(int *)frames_seen < MAX_FRAMES ? _URC_NO_REASON : _URC_END_OF_STACK;
-    }
-    record->stop.owner = owner;
-    return _URC_END_OF_STACK;
 }
 
-static const unsigned char *program_counter(const ucontext_t *context) {
-#if defined(__x86_64__)
-    return (const unsigned char *)context->uc_mcontext.gregs[REG_RIP];
-#elif defined(__aarch64__)
-    return (const unsigned char *)context->uc_mcontext.pc;
-#else
-#error "the observer supports x86-64 and AArch64"
-#endif
-}
-
-/* A wild jump can raise SIGILL too, so look for the instruction that compilers use to trap. */
-static bool is_trap(int number, const unsigned char *code) {
-    if (number == SIGTRAP) return true;
-    if (number != SIGILL) return false;
-#if defined(__x86_64__)
-    if (code[0] == 0x67) code++;
-    return code[0] == 0x0f && (code[1] == 0x0b || code[1] == 0xb9);
-#else
-    return code[2] == 0 && code[3] == 0 && (code[0] || code[1]);
-#endif
+/* Some allocators report through a page that they keep shut, and a handler of their own: they
+   write to it, or let realloc copy from it. To fault on a wild pointer's header is no report. */
+static bool is_own_alarm(int number, const siginfo_t *info, const ucontext_t *context) {
+    if (number != SIGSEGV || info->si_code != SEGV_ACCERR || current_call == CALL_none ||
+        owner_of((void *)requested[SIGSEGV].sa_handler) != OWNER_allocator) {
+        return false;
+    }
+    intptr_t offset = (intptr_t)(record->stop.address - untagged((uintptr_t)current_block));
+    if (!is_write_fault(context)) {
+        return current_call == CALL_realloc && offset >= 0 && offset <= getpagesize();
+    }
+    return record->stop.owner == OWNER_allocator && labs(offset) > HEADER_BYTES;
 }
 
 static bool note_signal(int number, const siginfo_t *info, const ucontext_t *context) {
@@ -85,15 +83,16 @@ static bool note_signal(int number, const siginfo_t *info, const ucontext_t *con
         .kind = STOP_signal,
         .signal = (uint32_t)number,
         .owner = owner_of(code),
-        .address = sent ? 0 : (uintptr_t)info->si_addr,
+        .address = sent ? 0 : untagged((uintptr_t)info->si_addr),
         .deliberate = sent ? info->si_pid == getpid() : is_trap(number, code),
+        .tag_fault = is_tag_fault(number, info),
     };
     if (!begin_stop(stop)) return false;
     if (!sent && (number == SIGSEGV || number == SIGBUS)) place_fault(stop.address);
-    if (stop.owner == OWNER_libc && record->stop.call == CALL_none) {
-        int frames_seen = 0;
-        _Unwind_Backtrace(find_caller, &frames_seen);
-    }
+    if (stop.owner == OWNER_libc && record->stop.call == CALL_none) look_through_libc();
+    if (is_own_alarm(number, info, context)) record->stop.deliberate = 1;
+    ask_sanitizer();
+    note_backtrace(true);
     return true;
 }
 
@@ -117,7 +116,13 @@ static void on_fatal_signal(int number, siginfo_t *info, void *context) {
     if (noted && survives) record->stop.kind = STOP_none;
 }
 
+static void note_own_exit(int status, void *unused) {
+    (void)unused;
+    record->own_exit = (uint8_t)status;
+}
+
 void watch_for_stops(void *signal_stack, size_t stack_bytes) {
+    on_exit(note_own_exit, NULL);
     sigaltstack(&(stack_t){.ss_sp = signal_stack, .ss_size = stack_bytes}, NULL);
     struct sigaction ours = {.sa_sigaction = on_fatal_signal, .sa_flags = SA_SIGINFO | SA_ONSTACK};
     for (size_t i = 0; i < sizeof fatal_signals / sizeof *fatal_signals; i++) {
@@ -144,16 +149,19 @@ EXPORT sighandler_t signal(int number, sighandler_t handler) {
 }
 
 /* The program's own exit is no stop: the allocator's exit handlers have yet to run. */
-static void note_exit(const void *caller) {
+static void note_exit(const void *caller, int status, bool in_handler) {
     enum owner owner = owner_of(caller);
-    if (owner == OWNER_allocator || current_call != CALL_none) {
-        begin_stop((struct stop){.kind = STOP_exit, .owner = owner, .deliberate = 1});
+    if (owner != OWNER_allocator && current_call == CALL_none) {
+        note_own_exit(status, NULL);
+    } else if (begin_stop((struct stop){.kind = STOP_exit, .owner = owner, .deliberate = 1})) {
+        ask_sanitizer();
+        note_backtrace(in_handler);
     }
 }
 
 #define FORWARD_EXIT(function) \
     EXPORT void function(int status) { \
-        note_exit(CALLER); \
+        note_exit(CALLER, status, false); \
         NEXT(function, NULL)(status); \
         __builtin_unreachable(); \
     }
@@ -164,13 +172,8 @@ FORWARD_EXIT(quick_exit)
 
 static void on_raw_exit(int number, siginfo_t *info, void *context) {
     (void)number;
-    const ucontext_t *registers = context;
-#if defined(__x86_64__)
-    long status = registers->uc_mcontext.gregs[REG_RDI];
-#else
-    long status = (long)registers->uc_mcontext.regs[0];
-#endif
-    note_exit(info->si_call_addr);
+    long status = first_argument(context);
+    note_exit(info->si_call_addr, (int)status, true);
     syscall(SYS_exit_group, status);
 }
 
@@ -204,7 +207,9 @@ void watch_for_raw_exits(void) {
 }
 
 static _Noreturn void fail_check(enum stop_kind kind, const void *caller, const char *text) {
-    begin_stop((struct stop){.kind = kind, .owner = owner_of(caller), .deliberate = 1});
+    if (begin_stop((struct stop){.kind = kind, .owner = owner_of(caller), .deliberate = 1})) {
+        note_backtrace(false);
+    }
     const char *parts[] = {kind == STOP_assert ? "Assertion failed: " : "", text, "\n"};
     for (size_t i = 0; i < sizeof parts / sizeof *parts; i++) {
         if (write(STDERR_FILENO, parts[i], strlen(parts[i])) < 0) break;
