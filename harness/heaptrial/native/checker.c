@@ -2,7 +2,8 @@
 
    Every block has its own pages, with unmapped space on both sides, and no address is used twice.
    A block touches the space behind it, to the byte, or with HEAPTRIAL_GUARD=front the space before
-   it. An access outside a live block, or a free of anything else, exits with MISUSE_STATUS. */
+   it. An access outside a live block, or a free of anything else, exits with MISUSE_STATUS.
+   HEAPTRIAL_GUARD=aligned keeps malloc's usual alignment, for programs that rely on it. */
 #define _GNU_SOURCE
 #include <errno.h>
 #include <malloc.h>
@@ -15,9 +16,21 @@
 
 #define EXPORT __attribute__((visibility("default")))
 #define MISUSE_STATUS 97
-#define SLOTS 8192
+#define FULL_STATUS 98
 #define SLOT_BYTES ((size_t)8 << 20)
+
+/* A real program needs far more room than a test, and must not run on short of it. */
+#ifdef FOR_REAL_PROGRAMS
+#define SLOTS (1u << 21)
+#define MAX_BLOCK_BYTES ((size_t)16 << 30)
+#define MAX_ALIGNMENT (SLOT_BYTES / 2)
+#define out_of_room() _exit(FULL_STATUS)
+#else
+#define SLOTS 8192
 #define MAX_BLOCK_BYTES (SLOT_BYTES / 4)
+#define MAX_ALIGNMENT ((size_t)getpagesize())
+#define out_of_room() ((void)0)
+#endif
 
 static struct block {
     char *start; /* NULL once freed */
@@ -31,6 +44,8 @@ static size_t slot_of(const void *address) {
 }
 
 static char *pages_of(size_t slot) { return region + slot * SLOT_BYTES + SLOT_BYTES / 2; }
+
+static size_t slots_for(size_t size) { return size / (SLOT_BYTES / 2) + 1; }
 
 static size_t round_up(size_t size, size_t unit) { return (size + unit - 1) / unit * unit; }
 
@@ -47,22 +62,29 @@ __attribute__((constructor)) static void watch_for_faults(void) {
 /* The first allocation comes before any second thread, which itself needs one. */
 static int reserve(void) {
     if (region) return 1;
-    void *memory = mmap(NULL, SLOTS * SLOT_BYTES, PROT_NONE,
+    void *memory = mmap(NULL, (SLOTS + 1) * SLOT_BYTES, PROT_NONE,
                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (memory != MAP_FAILED) region = memory;
+    if (memory != MAP_FAILED) region = (char *)round_up((uintptr_t)memory, SLOT_BYTES);
     return region != NULL;
 }
 
+static void *refuse(void) {
+    errno = ENOMEM;
+    return NULL;
+}
+
 static void *allocate(size_t alignment, size_t size) {
-    size_t page = (size_t)getpagesize();
-    size_t slot = __atomic_fetch_add(&slots_used, 1, __ATOMIC_RELAXED);
-    if (size > MAX_BLOCK_BYTES || alignment > page || slot >= SLOTS || !reserve() ||
+    if (size > MAX_BLOCK_BYTES || alignment > MAX_ALIGNMENT) return refuse();
+    size_t page = (size_t)getpagesize(), slots = slots_for(size);
+    size_t slot = __atomic_fetch_add(&slots_used, slots, __ATOMIC_RELAXED);
+    if (slot + slots > SLOTS || !reserve() ||
         mprotect(pages_of(slot), round_up(size, page), PROT_READ | PROT_WRITE) != 0) {
-        errno = ENOMEM;
-        return NULL;
+        out_of_room();
+        return refuse();
     }
     const char *guard = getenv("HEAPTRIAL_GUARD");
-    int in_front = guard && strcmp(guard, "front") == 0;
+    int in_front = alignment > page || (guard && strcmp(guard, "front") == 0);
+    if (guard && strcmp(guard, "aligned") == 0 && alignment < 16) alignment = 16;
     size_t aligned_size = round_up(size, alignment ? alignment : 1);
     size_t padding = in_front ? 0 : round_up(size, page) - aligned_size;
     blocks[slot] = (struct block){pages_of(slot) + padding, size};
@@ -80,8 +102,10 @@ EXPORT void *malloc(size_t size) { return allocate(1, size); }
 
 EXPORT void free(void *start) {
     if (!start) return;
-    live_block(start)->start = NULL;
-    mmap(pages_of(slot_of(start)), MAX_BLOCK_BYTES, PROT_NONE,
+    struct block *block = live_block(start);
+    block->start = NULL;
+    /* The space around it goes too, so that the kernel can free its page tables. */
+    mmap(region + slot_of(start) * SLOT_BYTES, slots_for(block->size) * SLOT_BYTES, PROT_NONE,
          MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0);
 }
 
@@ -103,6 +127,10 @@ EXPORT void *realloc(void *start, size_t size) {
 }
 
 EXPORT void *memalign(size_t alignment, size_t size) { return allocate(alignment, size); }
+
+EXPORT void *valloc(size_t size) { return allocate((size_t)getpagesize(), size); }
+
+EXPORT void *pvalloc(size_t size) { return valloc(round_up(size, (size_t)getpagesize())); }
 
 EXPORT void *aligned_alloc(size_t alignment, size_t size) { return allocate(alignment, size); }
 

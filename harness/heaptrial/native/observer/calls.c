@@ -35,7 +35,7 @@ void *resolve(void **slot, const char *name, const char *version) {
 }
 
 struct visit {
-    bool outermost, by_program;
+    bool outermost, by_program, is_counted;
     int caller_errno;
 };
 
@@ -45,10 +45,11 @@ static struct visit enter(enum call call, const void *caller) {
     record->last_call = call;
     __atomic_fetch_add(&record->operations, 1, __ATOMIC_RELAXED);
     __atomic_fetch_add(&record->calls_under_way, 1, __ATOMIC_RELAXED);
-    bool by_program = record->heap.tracked && owner_of(caller) == OWNER_program;
-    if (by_program) __atomic_fetch_add(&record->heap.calls_begun, 1, __ATOMIC_RELAXED);
+    enum owner owner = record->heap.tracked ? owner_of(caller) : OWNER_observer;
+    bool is_counted = owner == OWNER_program || (follows_tree && owner == OWNER_unknown);
+    if (is_counted) __atomic_fetch_add(&record->heap.calls_begun, 1, __ATOMIC_RELAXED);
     /* Cleared so that ENOMEM at a stop can only have come from this call. */
-    struct visit visit = {true, by_program, errno};
+    struct visit visit = {true, owner == OWNER_program, is_counted, errno};
     errno = 0;
     return visit;
 }
@@ -56,7 +57,7 @@ static struct visit enter(enum call call, const void *caller) {
 static void leave(const struct visit *visit) {
     if (!visit->outermost) return;
     if (errno == 0) errno = visit->caller_errno;
-    if (visit->by_program) __atomic_fetch_add(&record->heap.calls_finished, 1, __ATOMIC_RELAXED);
+    if (visit->is_counted) __atomic_fetch_add(&record->heap.calls_finished, 1, __ATOMIC_RELAXED);
     __atomic_fetch_sub(&record->calls_under_way, 1, __ATOMIC_RELAXED);
     current_call = CALL_none;
 }
