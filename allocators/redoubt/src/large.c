@@ -3,6 +3,7 @@
 #include "bytes.h"
 #include "canary.h"
 #include "classes.h"
+#include "directory.h"
 #include "pages.h"
 #include "process.h"
 #include "spare.h"
@@ -74,6 +75,7 @@ static void *allocate(size_t size, size_t alignment, enum kind kind) {
     write_canary(window, size);
     POKE(&window->size, size);
     PUBLISH(&window->kind, kind);
+    directory_enter(PEEK(&window->block), size, 0);
     live_count++;
     live_bytes += size;
     return PEEK(&window->block);
@@ -102,6 +104,7 @@ void large_free(struct window *window, char *block, struct claim claim) {
     size_t size = PEEK(&window->size), length = open_length(window, size);
     check_claim(claim, block, kind, size);
     check_canary(window, size);
+    directory_remove(block);
     live_count--;
     live_bytes -= size;
 
@@ -139,6 +142,7 @@ bool large_resize(struct window *window, size_t size) {
     clear_bytes(block + kept, smaller(old_size + canary_length(window, old_size), length) - kept);
     write_canary(window, size);
     POKE(&window->size, size);
+    directory_enter(block, size, 0);
     live_bytes += size - old_size;
     return true;
 }

@@ -42,6 +42,7 @@ void *small_allocate_slowly(unsigned number, size_t size, enum kind kind) {
     if (number != EMPTY_CLASS) return hand_out(number, block, size, kind);
     struct slot slot = known_slot(&size_classes[number], block);
     PUBLISH(state_of(slot), live_state(kind, slot_capacity(slot.class)));
+    directory_enter(block, 0, slot.class->slot_bytes);
     return block;
 }
 
@@ -61,6 +62,7 @@ void empty_free(region_t region, char *block, struct claim claim) {
     if (!is_live_start(slot, state, block)) return;
     check_claim(claim, block, state_kind(state), 0);
     change_state(slot, state, STATE_FREED);
+    directory_remove(block);
     small_retire_slowly(EMPTY_CLASS, block);
 }
 
@@ -77,5 +79,6 @@ bool small_resize(struct slot slot, unsigned state, size_t size) {
         fatal("write past the end of the block, or after free", slot.start);
     }
     write_canary(slot, size);
+    directory_enter(slot.start, size, slot.class->slot_bytes);
     return true;
 }

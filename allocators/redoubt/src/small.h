@@ -6,6 +6,7 @@
 #include "cache.h"
 #include "canary.h"
 #include "claim.h"
+#include "directory.h"
 
 #define PREFETCH_DISTANCE 2
 #define MOST_PREFETCHED (4 * KIB)
@@ -76,6 +77,7 @@ INLINE void *hand_out(unsigned number, char *block, size_t size, enum kind kind)
     }
     write_canary(slot, size);
     PUBLISH(state_of(slot), live_state(kind, slot_capacity(slot.class) - size));
+    directory_enter(block, size, slot.class->slot_bytes);
     return block;
 }
 
@@ -124,6 +126,7 @@ INLINE void small_free(region_t region, char *block, struct claim claim) {
     size_t size = live_size(slot, state);
     check_claim(claim, block, state_kind(state), size);
     change_state(slot, state, STATE_FREED);
+    directory_remove(block);
     check_canaries(slot, state);
     if (REDOUBT_ZERO_ON_FREE) wipe(block, used_bytes(slot, size));
     struct cache *cache = thread_cache;
