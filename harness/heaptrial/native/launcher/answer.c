@@ -14,6 +14,7 @@ static const char *const stop_names[] = {STOP_KINDS(AS_TEXT)};
 static const char *const owner_names[] = {OWNERS(AS_TEXT)};
 static const char *const bad_free_names[] = {BAD_FREES(AS_TEXT)};
 static const char *const place_names[] = {PLACES(AS_TEXT)};
+static const char *const source_names[] = {SOURCES(AS_TEXT)};
 
 /* The trial can write anything to its record, so no index from there is trusted. */
 #define NAME(names, index) (names[(index) < sizeof names / sizeof *names ? (index) : 0])
@@ -106,6 +107,29 @@ static void print_record(const struct record *record) {
     if (record->heap.tracked) print_heap(&record->heap);
 }
 
+static void print_program(const struct program *program) {
+    printf("{\"source\":\"%s\"", NAME(source_names, program->source));
+    print_bytes("name", program->name, strlen(program->name));
+    print_bytes("other", program->other, strlen(program->other));
+    print_number("cpu_us", program->cpu_ns / 1000);
+    if (program->late_ns) print_number("late_us", program->late_ns / 1000);
+    print_number("calls", program->calls);
+    print_number("served_kib", program->served_kib);
+    print_number("grown_kib", program->grown_kib);
+    print_number("largest_kib", program->largest_kib);
+    if (program->mappings) print_number("mappings", program->mappings);
+    putchar('}');
+}
+
+static void print_tree(const struct tree *tree) {
+    fputs(",\"programs\":[", stdout);
+    for (size_t i = 0; i < tree->count; i++) {
+        if (i) putchar(',');
+        print_program(&tree->programs[i]);
+    }
+    putchar(']');
+}
+
 static uint64_t microseconds(struct timeval time) {
     return (uint64_t)time.tv_sec * 1000000 + (uint64_t)time.tv_usec;
 }
@@ -128,6 +152,9 @@ void print_result(const struct result *result) {
         print_number("stdout_bytes", result->out->total_bytes);
         printf(",\"stdout_hash\":\"%016" PRIx64 "\"", result->out->hash);
     }
+    print_flag("lost_metric", result->out->lost_metric);
+    print_flag("unfollowed", result->unfollowed);
+    if (result->tree) print_tree(result->tree);
     if (result->record) print_record(result->record);
     puts("}");
 }

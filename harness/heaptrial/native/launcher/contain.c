@@ -10,6 +10,7 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
+#include <sys/ptrace.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/time.h>
@@ -80,6 +81,8 @@ void limit_descendants(void) {
     if (!cores_are_piped() || setrlimit(RLIMIT_CORE, &(struct rlimit){1, 1}) != 0) {
         setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
     }
+    /* A handler behind a socket, "@path", heeds no limit. At least it gets no memory to store. */
+    write_file("/proc/self/coredump_filter", "0");
     /* Orphans that left the trial's process group come to us, so that we can end them. */
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     write_file("/proc/self/oom_score_adj", "1000");
@@ -110,8 +113,13 @@ static int kill_children(void) {
 
 static pid_t reap(int options, struct rusage *total) {
     struct rusage used;
-    pid_t reaped = wait4(-1, NULL, options, &used);
+    int status;
+    pid_t reaped = wait4(-1, &status, options, &used);
     if (reaped <= 0) return reaped;
+    if (WIFSTOPPED(status)) { /* a followed process, on its way out */
+        ptrace(PTRACE_CONT, reaped, 0, 0);
+        return reaped;
+    }
     timeradd(&total->ru_utime, &used.ru_utime, &total->ru_utime);
     timeradd(&total->ru_stime, &used.ru_stime, &total->ru_stime);
     if (used.ru_maxrss > total->ru_maxrss) total->ru_maxrss = used.ru_maxrss;

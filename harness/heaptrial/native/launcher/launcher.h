@@ -10,17 +10,24 @@
 #include <sys/resource.h>
 #include <sys/types.h>
 
+#include "../ledger.h"
 #include "../record.h"
 
 #define MAX_KEPT_BYTES (256 * 1024)
+#define MAX_PROGRAMS 48
 
 struct request {
     char **argv, **envp;
     const char *folder;     /* NULL: an empty scratch folder */
     const char *input;      /* text for stdin, or NULL */
     const char *input_path; /* a file for stdin, or NULL */
-    long timeout_ms, memory_kib, keep_bytes, repeat;
-    bool observe, discard_stdout, announce;
+    const char *output_path; /* a file for stdout, or NULL */
+    const char *follow;      /* the library that a followed run should get its memory from, or NULL */
+    long timeout_ms, memory_kib, threads, disk_kib; /* limits; 0 is none */
+    long linger_ms; /* how long the processes that a followed run leaves behind may go on */
+    long keep_bytes, repeat;
+    bool observe, announce;
+    bool discard_stdout, drain_stdout; /* to /dev/null; or through a pipe, and only counted */
     bool hold; /* stop before exec, until someone sends SIGCONT */
 };
 
@@ -29,24 +36,63 @@ struct stream {
     char kept[MAX_KEPT_BYTES];
     size_t kept_bytes;
     uint64_t total_bytes, hash;
+    size_t matched;   /* how much of a metric line's start has just been read */
+    bool lost_metric; /* one began after the part that is kept */
+};
+
+/* The processes of a followed run that ran one program and had one source of memory, summed. */
+struct program {
+    char name[NAME_BYTES], other[NAME_BYTES];
+    enum source source;
+    uint64_t cpu_ns, late_ns; /* all of its CPU time, and the part after the command had ended */
+    uint64_t calls, served_kib;
+    uint64_t grown_kib, largest_kib; /* anonymous memory gained: by all, and by the largest */
+    uint64_t mappings;               /* the most that one had when it failed or was refused memory */
+};
+
+struct tree {
+    struct program programs[MAX_PROGRAMS];
+    size_t count;
+    bool incomplete; /* more processes at once than there are accounts */
+};
+
+struct use {
+    int64_t rss_kib, threads, written_kib;
 };
 
 struct result {
     int status, start_errno;
-    const char *limit; /* "time" or "memory" when the launcher ended the trial */
+    const char *limit; /* "time", "memory", "threads" or "disk", if the trial passed one */
     int64_t wall_ns;
     struct rusage usage;
     const struct stream *out, *err;
     const struct record *record;
+    const struct tree *tree;
+    bool unfollowed; /* it was to be followed, and could not be */
 };
 
 /* main.c */
+extern const char *own_folder;
 _Noreturn void shut_down(int status);
 _Noreturn void die(const char *what);
 
 /* trial.c */
 void prepare_trials(const char *scratch);
 struct result run_trial(const struct request *request);
+
+/* streams.c */
+void open_stream(struct stream *stream);
+void reset_stream(struct stream *stream);
+bool read_stream(struct stream *stream, size_t keep_bytes);
+void skip_stream(const struct stream *stream);
+
+/* follow.c */
+const struct tree *follow(pid_t stopped, const char *library); /* NULL if ptrace is refused */
+bool attend_to_followed(struct result *result);                /* true if more may be waiting */
+void sample_followed(void);
+bool first_followed_lives(void);
+bool any_followed_lives(void);
+void kill_followed(void);
 
 /* contain.c */
 bool leave_network(void);
@@ -56,7 +102,8 @@ void end_descendants(struct rusage *total);
 void empty_folder(const char *path);
 
 /* usage.c */
-long tree_rss_kib(pid_t pid);
+struct use use_of_descendants(bool with_writes);
+int64_t folder_kib(const char *path);
 int64_t waited_for_cpu_ns(pid_t pid);
 
 /* answer.c */

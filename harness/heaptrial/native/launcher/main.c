@@ -14,7 +14,7 @@
 
 #define MAX_REQUEST_BYTES (4u << 20)
 
-static const char *own_folder;
+const char *own_folder;
 
 _Noreturn void shut_down(int status) {
     end_descendants(&(struct rusage){0});
@@ -52,12 +52,18 @@ static struct request parse_request(char *text, size_t length) {
         case 'f': request.folder = value; break;
         case 'i': request.input = value; break;
         case 'I': request.input_path = value; break;
+        case 'O': request.output_path = value; break;
+        case 'F': request.follow = value; break;
+        case 'L': request.linger_ms = atol(value); break;
         case 't': request.timeout_ms = atol(value); break;
         case 'm': request.memory_kib = atol(value); break;
+        case 'T': request.threads = atol(value); break;
+        case 'w': request.disk_kib = atol(value); break;
         case 'k': request.keep_bytes = atol(value); break;
         case 'r': request.repeat = atol(value); break;
         case 'o': request.observe = true; break;
         case 'd': request.discard_stdout = true; break;
+        case 'D': request.drain_stdout = true; break;
         case 'p': request.announce = true; break;
         case 'h': request.hold = true; break;
         default: errno = EINVAL; die("request field");
@@ -101,7 +107,7 @@ int main(int argc, char **argv) {
     }
     prepare_trials(scratch);
     printf("{\"no_network\":%s,\"memory_cap\":%s}\n", isolated ? "true" : "false",
-           tree_rss_kib(getpid()) > 0 ? "true" : "false");
+           access("/proc/thread-self/children", R_OK) == 0 ? "true" : "false");
     answered();
     for (;;) serve_request();
 }

@@ -16,28 +16,21 @@
 #include "launcher.h"
 
 #define CHECK_EVERY_MS 50
+#define SAMPLE_EVERY_MS 10
 #define NS_PER_MS 1000000
 /* Time spent waiting for a busy machine's CPU is not a hang, up to this multiple of the limit. */
 #define MOST_PATIENCE 10
-#define FNV_OFFSET 0xcbf29ce484222325u
-#define FNV_PRIME 0x100000001b3u
 
 static struct stream out, err;
 static struct record *record;
 static const char *scratch_folder;
 static int record_fd, signal_fd, null_fd;
+static volatile int *start_errno; /* shared, so that a forked child can set it */
 
 static int64_t now_ns(void) {
     struct timespec time;
     clock_gettime(CLOCK_MONOTONIC, &time);
     return (int64_t)time.tv_sec * 1000000000 + time.tv_nsec;
-}
-
-static void open_stream(struct stream *stream) {
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC) != 0 || fcntl(ends[0], F_SETFL, O_NONBLOCK) != 0) die("pipe");
-    stream->read_fd = ends[0];
-    stream->write_fd = ends[1];
 }
 
 void prepare_trials(const char *scratch) {
@@ -48,7 +41,8 @@ void prepare_trials(const char *scratch) {
     record_fd = memfd_create("heaptrial-record", MFD_CLOEXEC);
     if (null_fd < 0 || record_fd < 0 || ftruncate(record_fd, RECORD_BYTES) != 0) die("record page");
     record = mmap(NULL, RECORD_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, record_fd, 0);
-    if (record == MAP_FAILED) die("record page");
+    start_errno = mmap(NULL, sizeof(int), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (record == MAP_FAILED || start_errno == MAP_FAILED) die("record page");
 
     /* Ignored signals are inherited, and a trial must not depend on how heaptrial was started. */
     for (int number = 1; number < NSIG; number++) signal(number, SIG_DFL);
@@ -61,25 +55,6 @@ void prepare_trials(const char *scratch) {
     if (signal_fd < 0) die("signalfd");
 }
 
-static void reset_stream(struct stream *stream) {
-    stream->kept_bytes = stream->total_bytes = 0;
-    stream->hash = FNV_OFFSET;
-    fcntl(stream->write_fd, F_SETFL, 0);
-}
-
-/* Reads what is there, once. The start is kept; the whole is counted and hashed. */
-static bool read_stream(struct stream *stream, size_t keep_bytes) {
-    unsigned char chunk[16384];
-    ssize_t count = read(stream->read_fd, chunk, sizeof chunk);
-    if (count <= 0) return false;
-    for (ssize_t i = 0; i < count; i++) {
-        stream->hash = (stream->hash ^ chunk[i]) * FNV_PRIME;
-        if (stream->kept_bytes < keep_bytes) stream->kept[stream->kept_bytes++] = (char)chunk[i];
-    }
-    stream->total_bytes += (size_t)count;
-    return true;
-}
-
 static int open_input(const struct request *request) {
     if (request->input_path) return open(request->input_path, O_RDONLY | O_CLOEXEC);
     if (!request->input) return null_fd;
@@ -88,31 +63,48 @@ static int open_input(const struct request *request) {
     return fd;
 }
 
-static volatile int start_errno;
+static int open_output(const struct request *request) {
+    if (!request->output_path) return request->discard_stdout ? null_fd : out.write_fd;
+    return open(request->output_path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+}
 
-static __attribute__((noinline)) pid_t start(const struct request *request, int input_fd) {
-    start_errno = 0;
-    pid_t pid = request->hold ? fork() : vfork();
+static bool is_held(const struct request *request) { return request->hold || request->follow; }
+
+static __attribute__((noinline)) pid_t start(const struct request *request, int input_fd, int output_fd) {
+    pid_t pid = is_held(request) ? fork() : vfork();
     if (pid != 0) return pid;
     sigset_t none;
     sigemptyset(&none);
-    if (setpgid(0, 0) == 0 && prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 &&
+    if (!*start_errno && setpgid(0, 0) == 0 && prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 &&
         sigprocmask(SIG_SETMASK, &none, NULL) == 0 && dup2(input_fd, STDIN_FILENO) >= 0 &&
-        dup2(request->discard_stdout ? null_fd : out.write_fd, STDOUT_FILENO) >= 0 &&
-        dup2(err.write_fd, STDERR_FILENO) >= 0 &&
+        dup2(output_fd, STDOUT_FILENO) >= 0 && dup2(err.write_fd, STDERR_FILENO) >= 0 &&
         (!request->observe || dup2(record_fd, RECORD_FD) >= 0) &&
         chdir(request->folder ? request->folder : scratch_folder) == 0 &&
-        (!request->hold || raise(SIGSTOP) == 0)) {
+        (!is_held(request) || raise(SIGSTOP) == 0)) {
         execve(request->argv[0], request->argv, request->envp);
     }
-    start_errno = errno;
+    if (!*start_errno) *start_errno = errno;
     _exit(127);
 }
 
+static const char *passed_cap(const struct request *request, struct use use) {
+    if (request->memory_kib && use.rss_kib > request->memory_kib) return "memory";
+    if (request->threads && use.threads > request->threads) return "threads";
+    if (!request->disk_kib) return NULL;
+    /* The kernel counts no writes to a file system in memory, so our own folder is weighed too. */
+    bool is_full = use.written_kib > request->disk_kib || folder_kib(own_folder) > request->disk_kib;
+    return is_full ? "disk" : NULL;
+}
+
+static const char *passed_caps_now(const struct request *request) {
+    if (!request->memory_kib && !request->threads && !request->disk_kib) return NULL;
+    return passed_cap(request, use_of_descendants(request->disk_kib));
+}
+
 static const char *passed_limit(const struct request *request, pid_t pid, int64_t elapsed_ns) {
-    if (request->memory_kib && tree_rss_kib(pid) > request->memory_kib) return "memory";
+    const char *cap = passed_caps_now(request);
     int64_t limit_ns = (int64_t)request->timeout_ms * NS_PER_MS;
-    if (!limit_ns || elapsed_ns < limit_ns) return NULL;
+    if (cap || !limit_ns || elapsed_ns < limit_ns) return cap;
     bool hung = elapsed_ns - waited_for_cpu_ns(pid) > limit_ns;
     return hung || elapsed_ns > MOST_PATIENCE * limit_ns ? "time" : NULL;
 }
@@ -127,32 +119,94 @@ static bool has_ended(pid_t pid) {
     return waitid(P_PID, (id_t)pid, &info, WEXITED | WNOHANG | WNOWAIT) == 0 && info.si_pid == pid;
 }
 
-/* Returns with the process ended but not reaped, so that its group's id is still ours. */
-static void supervise(const struct request *request, pid_t pid, int64_t began, struct result *result) {
+struct news {
+    bool child, out, err;
+};
+
+static struct news wait_for_news(pid_t group, int patience_ms) {
     struct pollfd watched[] = {
         {signal_fd, POLLIN, 0}, {out.read_fd, POLLIN, 0}, {err.read_fd, POLLIN, 0},
         {STDIN_FILENO, 0, 0}, /* hangs up when heaptrial ends, however it ends */
     };
-    int64_t checked = began;
+    poll(watched, sizeof watched / sizeof *watched, patience_ms);
+    if (watched[3].revents || (watched[0].revents && asked_to_end())) {
+        if (group) kill(-group, SIGKILL);
+        shut_down(0);
+    }
+    return (struct news){watched[0].revents, watched[1].revents, watched[2].revents};
+}
+
+static bool is_due(int64_t *last, int64_t now, int every_ms) {
+    if (now - *last < (int64_t)every_ms * NS_PER_MS) return false;
+    *last = now;
+    return true;
+}
+
+static size_t kept_of_stdout(const struct request *request) {
+    return request->drain_stdout ? 0 : (size_t)request->keep_bytes;
+}
+
+/* Returns with the process ended. Unless followed, it is not reaped: its group's id is still ours. */
+static void supervise(const struct request *request, pid_t pid, int64_t began, struct result *result) {
+    int64_t checked = began, sampled = began;
+    bool is_busy = false;
     for (;;) {
-        poll(watched, sizeof watched / sizeof *watched, CHECK_EVERY_MS);
+        int patience_ms = is_busy ? 0 : result->tree ? SAMPLE_EVERY_MS : CHECK_EVERY_MS;
+        struct news news = wait_for_news(pid, patience_ms);
         int64_t now = now_ns();
-        if (watched[3].revents || (watched[0].revents && asked_to_end())) {
-            kill(-pid, SIGKILL);
-            shut_down(0);
-        }
-        if (watched[0].revents && has_ended(pid)) {
+        if (result->tree) is_busy = attend_to_followed(result);
+        if (result->tree ? !first_followed_lives() : news.child && has_ended(pid)) {
             result->wall_ns = now - began;
             return;
         }
-        if (watched[1].revents) read_stream(&out, (size_t)request->keep_bytes);
-        if (watched[2].revents) read_stream(&err, (size_t)request->keep_bytes);
-        if (!result->limit && now - checked >= CHECK_EVERY_MS * NS_PER_MS) {
-            checked = now;
+        if (news.out) read_stream(&out, kept_of_stdout(request));
+        if (news.err) read_stream(&err, (size_t)request->keep_bytes);
+        if (result->tree && is_due(&sampled, now, SAMPLE_EVERY_MS)) sample_followed();
+        if (!result->limit && is_due(&checked, now, CHECK_EVERY_MS)) {
             result->limit = passed_limit(request, pid, now - began);
             if (result->limit) kill(pid, SIGKILL);
         }
     }
+}
+
+/* What the command left behind goes on for a while, to show whether it had work to do. */
+static void linger(const struct request *request, struct result *result) {
+    int64_t checked = now_ns(), until = checked + request->linger_ms * NS_PER_MS;
+    for (;;) {
+        bool is_busy = attend_to_followed(result);
+        if (!any_followed_lives()) return;
+        int64_t now = now_ns();
+        if (result->limit || now >= until) {
+            kill_followed();
+        } else if (is_due(&checked, now, CHECK_EVERY_MS)) {
+            result->limit = passed_caps_now(request);
+        }
+        wait_for_news(0, is_busy ? 0 : SAMPLE_EVERY_MS);
+        skip_stream(&out);
+        skip_stream(&err);
+    }
+}
+
+static void read_rest(const struct request *request) {
+    /* Bounded, since a process that was left behind may still be writing. */
+    for (int reads = 0; reads < 64 && read_stream(&out, kept_of_stdout(request));) reads++;
+    for (int reads = 0; reads < 64 && read_stream(&err, (size_t)request->keep_bytes);) reads++;
+}
+
+static void finish_followed(const struct request *request, struct result *result) {
+    read_rest(request);
+    linger(request, result);
+    end_descendants(&(struct rusage){0});
+    skip_stream(&out);
+    skip_stream(&err);
+    result->unfollowed = result->tree->incomplete;
+}
+
+static void finish(const struct request *request, pid_t pid, struct result *result) {
+    kill(-pid, SIGKILL);
+    wait4(pid, &result->status, 0, &result->usage);
+    end_descendants(&result->usage);
+    read_rest(request);
 }
 
 struct result run_trial(const struct request *request) {
@@ -161,24 +215,35 @@ struct result run_trial(const struct request *request) {
     reset_stream(&err);
     memset(record, 0, sizeof *record);
     int input_fd = open_input(request);
+    int output_fd = input_fd < 0 ? -1 : open_output(request);
+    *start_errno = output_fd < 0 ? errno : 0;
 
     int64_t began = now_ns();
-    pid_t pid = start(request, input_fd);
+    pid_t pid = start(request, input_fd, output_fd);
     if (pid < 0) die("starting a process");
-    result.start_errno = start_errno;
-    if (request->hold) waitid(P_PID, (id_t)pid, &(siginfo_t){0}, WSTOPPED | WEXITED | WNOWAIT);
+    if (is_held(request)) waitid(P_PID, (id_t)pid, &(siginfo_t){0}, WSTOPPED | WEXITED | WNOWAIT);
+    if (request->follow && !*start_errno) {
+        result.tree = follow(pid, request->follow);
+        result.unfollowed = !result.tree;
+        kill(pid, SIGCONT);
+    }
     if (request->announce) {
         printf("{\"pid\":%d}\n", pid);
         fflush(stdout);
     }
     supervise(request, pid, began, &result);
+    if (result.tree) {
+        finish_followed(request, &result);
+    } else {
+        finish(request, pid, &result);
+    }
 
-    kill(-pid, SIGKILL);
-    wait4(pid, &result.status, 0, &result.usage);
-    end_descendants(&result.usage);
-    while (read_stream(&out, (size_t)request->keep_bytes)) continue;
-    while (read_stream(&err, (size_t)request->keep_bytes)) continue;
+    result.start_errno = *start_errno;
+    /* A run that passes a cap between two checks must fare no better than a longer one. */
+    struct use used = {.rss_kib = result.usage.ru_maxrss, .written_kib = result.usage.ru_oublock / 2};
+    if (!result.limit) result.limit = passed_cap(request, used);
     if (input_fd >= 0 && input_fd != null_fd) close(input_fd);
+    if (output_fd >= 0 && request->output_path) close(output_fd);
     if (!request->folder) empty_folder(scratch_folder);
     return result;
 }
