@@ -101,6 +101,7 @@ static void on_fatal_signal(int number, siginfo_t *info, void *context) {
     const struct sigaction *next = &requested[number];
     if (next->sa_handler == SIG_DFL || next->sa_handler == SIG_IGN) {
         real_sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+        prctl(PR_SET_DUMPABLE, 0); /* a core pattern that names a socket ignores RLIMIT_CORE */
         syscall(SYS_tgkill, getpid(), syscall(SYS_gettid), number);
         return;
     }
