@@ -6,5 +6,15 @@ for folder in $(find allocators exploits workloads -type d \( -name runtime -o -
     flags="$flags -I$folder"
 done
 folders="harness allocators exploits workloads"
-find $folders -name '*.c' -print0 | xargs -0 -r ${CC:-cc} $flags
-find $folders -name '*.cc' -print0 | xargs -0 -r ${CXX:-c++} $flags -std=gnu++17 -fsized-deallocation
+bounds=allocators/redoubt/bounds
+find $folders -name '*.c' ! -path "$bounds/*" -print0 | xargs -0 -r ${CC:-cc} $flags
+find $folders -name '*.cc' ! -path "$bounds/*" -print0 |
+    xargs -0 -r ${CXX:-c++} $flags -std=gnu++17 -fsized-deallocation
+
+${CC:-cc} $flags -DREDOUBT_BOUNDS=1 $bounds/*.c
+llvm_config=${LLVM_CONFIG:-llvm-config-19}
+if command -v "$llvm_config" >/dev/null || [ "${CI:-}" = true ]; then
+    ${CXX:-c++} $flags -std=gnu++17 -isystem "$("$llvm_config" --includedir)" $bounds/pass.cc
+else
+    echo "$bounds/pass.cc is not checked: install llvm-19-dev, or set LLVM_CONFIG" >&2
+fi

@@ -2,7 +2,6 @@
    index REACH, which may be negative. The run is valid when that byte is in the block. */
 #include <stdatomic.h>
 #include <stdint.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -25,7 +24,7 @@ char outside[1 << 20];
 
 SHAPE(read_byte) { sink = block[reach]; }
 SHAPE(read_word) { sink = *(loose_word *)(block + (reach < 0 ? reach : reach - 7)); }
-SHAPE(read_by_memcpy) { memcpy(outside, block + (reach < 0 ? reach : 0), labs(reach) + (reach >= 0)); }
+SHAPE(read_by_memcpy) { memcpy(outside, block + (reach < 0 ? reach : 0), labs(reach) + 1); }
 SHAPE(read_by_memcmp) { sink = memcmp(outside, block + reach, (size_t)(size > 0)); }
 SHAPE(read_by_value) { take_record(*(struct record *)(block + (reach < 0 ? reach : reach - 39))); }
 

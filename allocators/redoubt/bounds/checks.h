@@ -21,6 +21,8 @@ struct Check {
     int use;
     bool base_only_rises;
     Bounds bounds;
+
+    bool may_underflow() const { return low < 0 || !base_only_rises; }
 };
 
 class CheckPlanner {
@@ -90,7 +92,7 @@ private:
                 earlier.use |= check.use;
                 return true;
             }
-            bool holds_low = earlier.low <= check.low || !may_underflow(check);
+            bool holds_low = earlier.low <= check.low || !check.may_underflow();
             bool is_as_strict = earlier.use != USE_ESCAPE || check.use == USE_ESCAPE;
             if (holds_low && check.high <= earlier.high && is_as_strict &&
                 tree.dominates(earlier.at->getParent(), check.at->getParent())) {
@@ -113,9 +115,6 @@ private:
         if (!check.length) checks_by_base[check.base].push_back(checks.size());
         checks.push_back(check);
     }
-
-public:
-    static bool may_underflow(const Check &check) { return check.low < 0 || !check.base_only_rises; }
 };
 
 // Calls the library on behalf of a failed check. It saves the registers itself, so that the code
@@ -154,7 +153,7 @@ inline Value *emit_failure_test(IRBuilder<> &builder, const Check &check) {
     } else {
         fails = builder.CreateICmpUGT(base_plus(check.high), check.bounds.end);
     }
-    if (!CheckPlanner::may_underflow(check)) return fails;
+    if (!check.may_underflow()) return fails;
     Value *underflows = builder.CreateICmpULT(base_plus(check.low), check.bounds.start);
     return builder.CreateLogicalOr(fails, underflows);
 }
@@ -163,12 +162,13 @@ inline void emit_check(const Check &check) {
     IRBuilder<> builder(check.at);
     Value *fails = emit_failure_test(builder, check);
     MDNode *rarely = MDBuilder(builder.getContext()).createUnlikelyBranchWeights();
-    builder.SetInsertPoint(SplitBlockAndInsertIfThen(fails, check.at->getIterator(), false, rarely));
+    Instruction *failed = SplitBlockAndInsertIfThen(fails, check.at->getIterator(), false, rarely);
+    builder.SetInsertPoint(failed);
     builder.SetCurrentDebugLocation(check.at->getDebugLoc());
     Value *pointer = builder.CreatePtrAdd(check.base, builder.getInt64(check.low));
     Value *length = check.length ? check.length : builder.getInt64(check.high - check.low);
-    CallInst *call = builder.CreateCall(second_opinion(*check.at->getModule()),
-                                        {check.origin, pointer, length, builder.getInt32(check.use)});
+    Value *arguments[] = {check.origin, pointer, length, builder.getInt32(check.use)};
+    CallInst *call = builder.CreateCall(second_opinion(*check.at->getModule()), arguments);
     call->setCallingConv(CallingConv::PreserveMost);
 }
 

@@ -97,7 +97,7 @@ private:
             while (reached.insert(block) && block != top) block = parent_of(block);
         }
         SmallVector<BasicBlock *> deepest_first = reached.takeVector();
-        stable_sort(deepest_first, [&](BasicBlock *one, BasicBlock *other) {
+        llvm::sort(deepest_first, [&](BasicBlock *one, BasicBlock *other) {
             return tree[one]->getLevel() > tree[other]->getLevel();
         });
         struct Plan {
@@ -174,8 +174,9 @@ private:
 
     Value *load_directory() {
         IRBuilder<> builder(&function.front(), function.front().getFirstInsertionPt());
-        Value *symbol = function.getParent()->getOrInsertGlobal(DIRECTORY_SYMBOL, builder.getPtrTy());
-        LoadInst *load = builder.CreateLoad(builder.getPtrTy(), symbol);
+        Type *pointer = builder.getPtrTy();
+        Value *symbol = function.getParent()->getOrInsertGlobal(DIRECTORY_SYMBOL, pointer);
+        LoadInst *load = builder.CreateLoad(pointer, symbol);
         load->setMetadata(LLVMContext::MD_invariant_load, MDNode::get(function.getContext(), {}));
         return load;
     }

@@ -53,11 +53,14 @@ void instrument(Function &function, FunctionAnalysisManager &analyses) {
     DominatorTree &tree = analyses.getResult<DominatorTreeAnalysis>(function);
     promote_local_pointers(function, tree);
 
-    std::vector<Check> checks = CheckPlanner(function.getDataLayout(), tree).plan(sites_of(function));
+    CheckPlanner planner(function.getDataLayout(), tree);
+    std::vector<Check> checks = planner.plan(sites_of(function));
     Lookups lookups(function, tree, analyses.getResult<BlockFrequencyAnalysis>(function));
     for (const Check &check : checks) lookups.request(check.origin, check.at);
     lookups.emit();
-    for (Check &check : checks) check.bounds = lookups.bounds_of(check.origin, check.at->getParent());
+    for (Check &check : checks) {
+        check.bounds = lookups.bounds_of(check.origin, check.at->getParent());
+    }
     for (const Check &check : checks) emit_check(check);
     lookups.erase_unused();
     // It now reads the directory and may abort, which link-time optimisation must know.
@@ -70,7 +73,8 @@ struct BoundsPass : PassInfoMixin<BoundsPass> {
     PreservedAnalyses run(Module &module, ModuleAnalysisManager &manager) {
         if (module.getNamedValue(CHECK_SYMBOL)) return PreservedAnalyses::all(); // done before
         auto &analyses = manager.getResult<FunctionAnalysisManagerModuleProxy>(module).getManager();
-        SmallVector<Function *> functions(make_pointer_range(make_filter_range(module, wants_checks)));
+        // Listed first, since a check adds functions to the module.
+        auto functions = to_vector(make_pointer_range(make_filter_range(module, wants_checks)));
         for (Function *function : functions) instrument(*function, analyses);
         return PreservedAnalyses::none();
     }
