@@ -1,0 +1,115 @@
+/* The fork server. It never allocates, so each child begins with the heap of a new process. */
+#define _GNU_SOURCE
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "inside.h"
+
+#define TICK_MS 10
+#define NS_PER_MS 1000000
+#define ASLEEP_TICKS 12
+#define IDLE_MS 3000
+
+struct shared *shared;
+size_t memory_cap = 512 * MIB;
+unsigned patience_ms = 2000;
+
+static int null_fd;
+static sigset_t child_ended;
+
+/* Counted in ticks, so that time spent stopped is left out. */
+struct stall {
+    unsigned long progress;
+    unsigned ticks, ticks_asleep;
+    struct activity first, last;
+};
+
+__attribute__((constructor)) static void prepare(void) {
+    shared = mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    null_fd = open("/dev/null", O_WRONLY);
+    if (shared == MAP_FAILED || null_fd < 0) {
+        perror("preparing to run sequences");
+        _exit(1);
+    }
+    sigemptyset(&child_ended);
+    sigaddset(&child_ended, SIGCHLD);
+    sigprocmask(SIG_BLOCK, &child_ended, NULL);
+    /* With huge pages, a large block that is touched sparsely would be resident whole. */
+    prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
+}
+
+/* Waiting for a busy machine's CPU is no hang. Sleeping with nobody left to wake it is. */
+static bool has_hung(struct stall *stall) {
+    if (stall->progress != shared->run.progress) {
+        *stall = (struct stall){.progress = shared->run.progress};
+        return false;
+    }
+    const struct activity now = activity_of(shared->run.process);
+    if (stall->ticks++ == 0 || now.is_in_kernel_wait) {
+        stall->ticks = 1;
+        stall->first.waited_ns = now.waited_ns;
+    }
+    if (!stall->first.ran_ns) stall->first.ran_ns = now.ran_ns;
+    const bool is_asleep = !now.is_awake && now.ran_ns == stall->last.ran_ns;
+    stall->ticks_asleep = is_asleep ? stall->ticks_asleep + 1 : 0;
+    stall->last = now;
+    const int64_t ran_ms = (int64_t)(now.ran_ns - stall->first.ran_ns) / NS_PER_MS;
+    const int64_t waited_ms = (int64_t)(now.waited_ns - stall->first.waited_ns) / NS_PER_MS;
+    return stall->ticks_asleep >= ASLEEP_TICKS || ran_ms >= patience_ms ||
+           (!now.is_awake && (int64_t)stall->ticks * TICK_MS - waited_ms >= IDLE_MS);
+}
+
+static bool is_over_cap(pid_t child) {
+    const pid_t inner = shared->run.process;
+    return footprint_of(child).resident > memory_cap ||
+           (inner != child && footprint_of(inner).resident > memory_cap);
+}
+
+static int supervise(pid_t child) {
+    struct stall stall = {0};
+    for (int status;;) {
+        const bool is_tick = sigtimedwait(&child_ended, NULL, &(struct timespec){0, TICK_MS * NS_PER_MS}) < 0;
+        if (waitpid(child, &status, WNOHANG) == child) return status;
+        if (!is_tick) continue;
+        const unsigned promise = is_over_cap(child) ? PROMISE_limited : has_hung(&stall) ? PROMISE_hang : 0;
+        if (!promise) continue;
+        kill(child, SIGKILL);
+        while (waitpid(child, &status, 0) != child) continue;
+        if (!shared->run.verdict.promise) {
+            shared->run.verdict = shared->run.doing;
+            shared->run.verdict.promise = promise;
+        }
+        return status;
+    }
+}
+
+/* A process that a killed child had forked must not write into the next sequence's record. */
+static void reap_orphans(void) {
+    while (waitpid(-1, NULL, 0) > 0) continue;
+}
+
+struct verdict try_sequence(const struct sequence *sequence) {
+    static bool adopts_orphans;
+    if (!adopts_orphans) adopts_orphans = prctl(PR_SET_CHILD_SUBREAPER, 1) == 0;
+    memset(&shared->run, 0, sizeof shared->run);
+    shared->run.doing = (struct verdict){.promise = PROMISE_crash, .op = OP_fork};
+    const pid_t child = fork();
+    if (child < 0) return (struct verdict){.promise = PROMISE_limited};
+    if (child == 0) {
+        shared->run.process = getpid();
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        dup2(null_fd, STDOUT_FILENO);
+        dup2(null_fd, STDERR_FILENO);
+        interpret(sequence);
+    }
+    __sync_bool_compare_and_swap(&shared->run.process, 0, child);
+    record_death(supervise(child));
+    if (shared->run.process != child) reap_orphans();
+    return shared->run.verdict;
+}

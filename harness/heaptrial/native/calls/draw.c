@@ -1,0 +1,3 @@
+#include "draw.h"
+
+uint64_t draw_state;

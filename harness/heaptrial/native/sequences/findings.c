@@ -1,0 +1,173 @@
+/* Takes a fault that a sequence showed, shrinks the sequence, and reports it. */
+#include <string.h>
+
+#include "sequences.h"
+
+/* CPU time for all of a batch's shrinking, and for one finding's. */
+#define SHRINKING_SECONDS 12.0
+#define FINDING_SECONDS 3.0
+/* After this, only a new promise or function is followed up, and no longer a new setting. */
+#define VARIANT_SECONDS 1.5
+#define FLAKY_TRIES 6
+#define RACE_REPEATS 4
+#define SHORT_PATIENCE_MS 200
+#define MOST_SUSPICIONS 2
+#define WIDTH 256
+#define WINDOW_BYTES (8 * MIB)
+#define WINDOW_ROUNDS 16384
+#define MAPPED_WINDOW_ROUNDS 2048
+
+struct effort effort;
+
+struct quarry {
+    struct verdict verdict;
+    unsigned tries;
+    double deadline;
+};
+
+static bool is_growth(unsigned promise) {
+    return promise == PROMISE_memory_growth || promise == PROMISE_address_growth;
+}
+
+static bool is_death(unsigned promise) { return promise == PROMISE_crash || promise == PROMISE_hang; }
+
+/* Shrinking may exchange a function for a plainer one of its kind. */
+static bool is_same(struct verdict one, struct verdict other) {
+    const unsigned kind = is_death(one.promise) ? TAKES_BLOCK : 0;
+    return one.promise == other.promise && one.signal == other.signal &&
+           (traits_of(one.op) & kind) == (traits_of(other.op) & kind);
+}
+
+static bool shows(const struct sequence *sequence, struct quarry *quarry) {
+    for (unsigned i = 0; i < quarry->tries; i++) {
+        struct verdict seen = try_sequence(sequence);
+        for (size_t at = 0; at < shared->run.noted_count && !is_same(seen, quarry->verdict); at++) {
+            seen = shared->noted[at];
+        }
+        if (is_same(seen, quarry->verdict)) {
+            quarry->verdict = seen;
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool still_shows(const struct sequence *sequence, void *context) {
+    struct quarry *quarry = context;
+    return cpu_seconds() < quarry->deadline && shows(sequence, quarry);
+}
+
+/* Most faults need only the lines on the failing call's blocks. */
+static void slice(struct sequence *sequence, struct quarry *quarry) {
+    static struct sequence part;
+    const size_t failing = quarry->verdict.at;
+    if (failing >= sequence->length) return;
+    part.length = 0;
+    for (size_t at = 0; at <= failing; at++) {
+        const struct call *call = &sequence->calls[at];
+        if (call->op == OP_touch || share_slots(call, &sequence->calls[failing])) part.calls[part.length++] = *call;
+    }
+    if (shows(&part, quarry)) *sequence = part;
+}
+
+static void repeat_races(struct sequence *sequence) {
+    for (size_t at = 0; at < sequence->length && has_trait(sequence, BUSY); at++) {
+        struct call *call = &sequence->calls[at];
+        if (call->op == OP_fork || call->op == OP_await) call->count *= RACE_REPEATS;
+    }
+}
+
+/* Many blocks for each one, so that a leak of a few bytes adds up in few rounds. */
+static void widen(struct sequence *sequence, struct quarry *quarry) {
+    static struct sequence wide;
+    wide = *sequence;
+    uint32_t lowest = MAX_SLOTS;
+    for (size_t at = 0; at < wide.length; at++) {
+        if (traits_of(wide.calls[at].op) & TAKES_BLOCK && wide.calls[at].slot < lowest) lowest = wide.calls[at].slot;
+    }
+    for (size_t at = 0; at < wide.length; at++) {
+        struct call *call = &wide.calls[at];
+        if (!(traits_of(call->op) & TAKES_BLOCK)) continue;
+        if (call->count > 1 || call->slot - lowest >= MAX_SLOTS / WIDTH) return;
+        call->slot = (call->slot - lowest) * WIDTH;
+        call->count = WIDTH;
+    }
+    struct quarry wider = *quarry;
+    if (quarry->verdict.value / 1024 < PAGE && shows(&wide, &wider) && wider.verdict.value > 16 * quarry->verdict.value) {
+        *sequence = wide;
+        *quarry = wider;
+    }
+}
+
+/* A quarantine or a cache grows too, for a while. Only growth that goes on is a finding. */
+static bool prove_growth(struct sequence *sequence, struct quarry *quarry) {
+    widen(sequence, quarry);
+    const bool is_mapped = quarry->verdict.promise == PROMISE_address_growth;
+    const size_t rate = quarry->verdict.value + 1;
+    size_t rounds = is_mapped ? MAPPED_WINDOW_ROUNDS : WINDOW_BYTES * 1024 / rate + 1;
+    if (rounds > WINDOW_ROUNDS) rounds = WINDOW_ROUNDS;
+    for (size_t at = 0; at < sequence->length; at++) {
+        if (sequence->calls[at].op != OP_screen) continue;
+        sequence->calls[at] = (struct call){OP_cycle, .count = (uint32_t)rounds, .size = rate * rounds / 1024 / 2, .extra = is_mapped};
+    }
+    quarry->tries = 1;
+    return shows(sequence, quarry);
+}
+
+static void report(const struct sequence *sequence, struct verdict verdict, uint64_t index) {
+    print("\nheaptrial finding {\"promise\":\"%s\",\"op\":\"%s\",\"signal\":%d,\"value\":%zu,\"sequence\":%llu,\"calls\":",
+          promise_name(verdict.promise), op_name(verdict.op), verdict.signal, verdict.value, (unsigned long long)index);
+    print_calls(sequence);
+    print("}\n");
+}
+
+/* One fault shows again and again, so each promise, function and setting is followed up once. */
+static bool is_new(const struct sequence *sequence, struct verdict verdict) {
+    static struct verdict known[1024];
+    static size_t count;
+    if (verdict.at < sequence->length && sequence->calls[verdict.at].thread) verdict.setting |= 1u << 31;
+    const bool wants_variants = verdict.promise < PROMISE_FIRST_ANSWER && effort.seconds < VARIANT_SECONDS;
+    unsigned alike = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (known[i].promise != verdict.promise || known[i].op != verdict.op || known[i].signal != verdict.signal) continue;
+        if (!wants_variants || (known[i].setting == verdict.setting && !is_growth(verdict.promise))) return false;
+        alike++;
+    }
+    if (count == COUNT(known) || alike >= (is_death(verdict.promise) ? 12 : 2)) return false;
+    known[count++] = verdict;
+    return true;
+}
+
+void follow_up(const struct sequence *found, struct verdict verdict, uint64_t index) {
+    static struct sequence sequence;
+    static unsigned suspicions;
+    const bool grows = is_growth(verdict.promise);
+    if (grows && suspicions >= MOST_SUSPICIONS) {
+        effort.unsettled++;
+        return;
+    }
+    if (!grows && !is_new(found, verdict)) return;
+    if (effort.seconds > SHRINKING_SECONDS) {
+        effort.unshrunk++;
+        return;
+    }
+    const double began = cpu_seconds();
+    const struct tally tried = shared->tally;
+    const unsigned patience = patience_ms;
+    struct quarry quarry = {verdict, .tries = 1, .deadline = began + FINDING_SECONDS};
+    sequence = *found;
+    repeat_races(&sequence);
+    if (verdict.promise == PROMISE_hang) patience_ms = SHORT_PATIENCE_MS;
+    const bool is_steady = shows(&sequence, &quarry) && shows(&sequence, &quarry);
+    if (!is_steady && !grows) quarry.tries = FLAKY_TRIES;
+    if (is_steady || (!grows && shows(&sequence, &quarry))) {
+        if (!grows) slice(&sequence, &quarry);
+        shrink(&sequence, still_shows, &quarry);
+    }
+    repeat_races(&sequence);
+    if (!grows || (is_steady && prove_growth(&sequence, &quarry))) report(&sequence, quarry.verdict, index);
+    suspicions += grows && is_steady;
+    patience_ms = patience;
+    shared->tally = tried;
+    effort.seconds += cpu_seconds() - began;
+}

@@ -1,0 +1,72 @@
+/* The hunt for faults in valid use. */
+#ifndef HEAPTRIAL_SEQUENCES_H
+#define HEAPTRIAL_SEQUENCES_H
+
+#include "../calls/draw.h"
+#include "../calls/run.h"
+
+#define PAGE (4 * KIB)
+
+/* Each has its own share of a batch's time, so that a slow one starves no other. */
+enum theme { THEME_mixed, THEME_ladder, THEME_giant, THEME_crowd, THEME_busy, THEME_growth, THEMES };
+
+/* arguments.c */
+void learn_class_edges(void);
+void choose_sizes(size_t least, size_t most);
+size_t class_edge_from(size_t size);
+size_t draw_size(void);
+size_t draw_size_near(size_t size);
+size_t draw_step(size_t size);
+size_t draw_alignment(size_t most);
+size_t draw_unservable_size(void);
+void split_product(struct call *);
+void overflow_product(struct call *);
+
+/* lines.c */
+struct group {
+    uint32_t slot, count;
+    size_t size, step;
+    uint16_t origin;
+    bool is_resizable;
+};
+struct style {
+    uint64_t ops; /* a bit for each op that this sequence may use */
+    unsigned threads;
+    uint32_t most_count;
+    size_t most_alignment, dense;
+    size_t allowance; /* in bytes written, with a price on each call */
+    bool measures;
+};
+extern struct style style;
+void begin_lines(struct sequence *);
+size_t lines_spent(void);
+struct call *add_line(unsigned op, unsigned thread, uint32_t count);
+unsigned draw_thread(void);
+unsigned draw_op(unsigned traits, unsigned among);
+unsigned draw_allocator(void);
+unsigned draw_release(const struct group *);
+struct group add_group(struct call wanted);
+struct group add_allocation(void);
+struct call *add_for(const struct group *, unsigned op, bool is_whole);
+void add_resize(struct group *);
+void add_release(const struct group *, bool is_whole);
+void add_measure(const struct group *);
+void add_failure(const struct group *);
+void add_housekeeping(void);
+
+/* ladders.c */
+void add_ladder(size_t least, size_t most);
+uint32_t add_growth_ladder(void);
+
+/* themes.c */
+enum theme generate(struct sequence *, uint64_t seed, uint64_t index);
+
+/* findings.c */
+struct effort {
+    double seconds; /* spent on shrinking */
+    unsigned unshrunk, unsettled;
+};
+extern struct effort effort;
+void follow_up(const struct sequence *, struct verdict, uint64_t index);
+
+#endif
