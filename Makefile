@@ -13,6 +13,7 @@ lint: .venv/for-development
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 	sh scripts/check-c.sh
 
 clean:

@@ -20,7 +20,7 @@ import simulation
 from simulation import MOST_GATE_ROUNDS, RECORDINGS, SOURCES
 
 from heaptrial import api
-from heaptrial.build.compiler import compile_file
+from heaptrial.builder.compiler import compile_file
 from heaptrial.statistics.decisions import Answer
 
 Rows = Iterator[list[str]]

@@ -16,10 +16,11 @@ from pathlib import Path
 
 from heaptrial.catalogue.settings import Settings
 from heaptrial.execute.pool import LocalPool
+from heaptrial.model import Role
 from heaptrial.pipeline.measure import measure
 from heaptrial.pipeline.run import begin_run
-from heaptrial.plan.model import RUN
 from heaptrial.progress import Progress
+from heaptrial.sites.local import LocalSite
 from heaptrial.statistics.paired import hodges_lehmann, log_ratios
 from heaptrial.store.results import Results
 
@@ -32,11 +33,11 @@ class Arms:
         self.folder = folder
         self._numbers = count()
         self.cases = self._run(CASES)[0].manifest.plan
-        self.true = self._run(TRUE)[0].manifest.plan.subjects[0].commands[RUN].argv[0]
+        self.true = self._run(TRUE)[0].manifest.plan.subjects[0].commands[Role.RUN].argv[0]
 
     def _run(self, settings: Settings) -> tuple[Results, float]:
         out = str(self.folder / str(next(self._numbers)))
-        with begin_run(settings.overridden(out=out), Progress()) as folder:
+        with begin_run(settings.overridden(out=out), LocalSite(Progress())) as folder:
             began = time.perf_counter()
             with LocalPool() as pool:
                 measure(folder, pool, Progress())
@@ -64,8 +65,8 @@ class Arms:
         return (time.perf_counter() - began) / len(lines)
 
     def harness_true(self) -> float:
-        trials = [trial for trial in self._run(TRUE)[0] if trial["role"] == RUN]
-        return float(statistics.median(trial["wall_ns"] for trial in trials)) / 1e9
+        trials = [trial for trial in self._run(TRUE)[0] if trial.role is Role.RUN]
+        return float(statistics.median(trial.wall_ns for trial in trials)) / 1e9
 
     def hyperfine_true(self) -> float:
         export = self.folder / "hyperfine.json"

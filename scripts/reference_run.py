@@ -17,11 +17,8 @@ from heaptrial.report import notes
 from heaptrial.report.charts.style import CHARTS
 from heaptrial.report.escaping import markdown_text
 from heaptrial.report.formats.json import render_json
-from heaptrial.report.formats.markdown import (
-    chart_markdown,
-    render_whole_markdown,
-    scorecard_markdown,
-)
+from heaptrial.report.formats.markdown import render_whole_markdown, scorecard_markdown
+from heaptrial.report.markdown import chart_markdown
 from heaptrial.report.model import Report, open_report
 from heaptrial.store.folder import new_folder, write_whole
 from heaptrial.text import one_line

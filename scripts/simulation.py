@@ -16,9 +16,8 @@ from heaptrial.catalogue.weights import STANDARD_WEIGHTS
 from heaptrial.gate.policy import load_policy
 from heaptrial.gate.rules import risk_of_each_rule
 from heaptrial.plan.suite import PROFILES
-from heaptrial.statistics.combined import Combination, Series
+from heaptrial.statistics.combined import Combination, Series, weighted_overhead
 from heaptrial.statistics.decisions import LOOKS, Answer, Rate, cost_within, next_size, rate_holds
-from heaptrial.statistics.overhead import weighted_overhead
 from heaptrial.statistics.paired import CONFIDENCE, Estimate, Floats, hodges_lehmann
 from heaptrial.statistics.stopping import CONFIDENCE_WHEN_STOPPING, is_precise, next_look
 

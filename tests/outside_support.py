@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-from heaptrial.build.compiler import CASE_FLAGS, compile_file
+from heaptrial.builder.compiler import CASE_FLAGS, compile_file
 from support import TESTS
 
 

@@ -2,8 +2,7 @@
 
 from collections import Counter
 
-from heaptrial.execute.facts import key_of
-from support import stored_trials
+from support import key_of, stored_trials
 
 # Their verdicts do not depend on where blocks land.
 STEADY_CASES = ["double-free/immediate", "double-free/interleaved/64", "invalid-free/stack"]

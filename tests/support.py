@@ -9,18 +9,22 @@ import time
 from pathlib import Path
 
 import pytest
+from pydantic import TypeAdapter
 
-from heaptrial.build.compiler import compile_file
+from heaptrial.builder.compiler import compile_file
 from heaptrial.catalogue.settings import Settings
 from heaptrial.execute.pool import LocalPool
+from heaptrial.model import Key, Trial
 from heaptrial.pipeline.measure import measure
 from heaptrial.pipeline.run import begin_run
 from heaptrial.progress import Progress
+from heaptrial.sites.local import LocalSite
 from heaptrial.summary.summarise import summarise
 
 TESTS = Path(__file__).parent
 REPOSITORY = TESTS.parent
 HEAPTRIAL = [sys.executable, "-m", "heaptrial"]
+_TRIAL = TypeAdapter(Trial)
 
 
 def small_allocator(name, *defines):
@@ -51,9 +55,19 @@ def heaptrial(*arguments, env=None, cwd=None):
     )
 
 
+def begun(settings):
+    return begin_run(settings, LocalSite(Progress()))
+
+
+def trial_of(**facts):
+    """A typed trial, from facts as they are stored."""
+    key = {"suite": "s", "subject": "a", "allocator": "it", "role": "bug", "index": 0}
+    return _TRIAL.validate_python(key | facts)
+
+
 def measured(out, **settings):
     """Plans and runs in this process, with no reports, and returns the summary."""
-    with begin_run(Settings(out=str(out), **settings), Progress()) as folder, LocalPool() as pool:
+    with begun(Settings(out=str(out), **settings)) as folder, LocalPool() as pool:
         measure(folder, pool, Progress())
         return summarise(folder.results)
 
@@ -92,3 +106,7 @@ def wait_until(condition, seconds=60):
     while not condition():
         assert time.monotonic() < deadline, "gave up waiting"
         time.sleep(0.02)
+
+
+def key_of(stored):
+    return tuple(stored[name] for name in Key._fields)

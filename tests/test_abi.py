@@ -1,12 +1,15 @@
 """Every ABI check passes under glibc, and notices the flaw that it is there for."""
 
+from dataclasses import replace
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from heaptrial.judge.conformance import Finding, judge_check, worst
+from heaptrial.judge.conformance import Conformity, judge_check, worst
+from heaptrial.model.causes import Seen
 from heaptrial.plan.suites import known_suites
-from support import heaptrial, measured, small_allocator, stored_summary
+from support import heaptrial, measured, small_allocator, stored_summary, trial_of
 
 FLAWS = [
     ("aligned-alloc", "page-at-most", "fail", "did not align"),
@@ -107,7 +110,7 @@ def test_a_block_from_a_forgotten_export_fails_and_names_the_function():
 
 
 def trial(*lines, **facts):
-    return {"stdout": "".join(f"\nheaptrial {line}\n" for line in lines)} | facts
+    return trial_of(stdout="".join(f"\nheaptrial {line}\n" for line in lines), **facts)
 
 
 @pytest.mark.parametrize(
@@ -134,10 +137,10 @@ def test_only_a_check_that_finished_cleanly_passes(facts, result):
 @given(st.text(st.characters(max_codepoint=255)))
 def test_an_allocators_chatter_changes_nothing(chatter):
     facts = trial("step x", "differs y", "done ", exit=0)
-    noisy = facts | {"stdout": chatter + facts["stdout"] + chatter}
-    assert judge_check(noisy) == Finding("differs", "y")
+    noisy = replace(facts, stdout=chatter + facts.stdout + chatter)
+    assert judge_check(noisy) == ("differs", Seen.REPORTED("y"))
 
 
 @given(st.permutations(["pass", "differs", None, "fail"]))
 def test_one_failing_run_is_the_result(results):
-    assert worst([Finding(result, "") for result in results]).result == "fail"
+    assert worst([Conformity(result) for result in results]).result == "fail"

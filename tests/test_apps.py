@@ -6,19 +6,18 @@ from pathlib import Path
 
 import pytest
 
-from heaptrial.build.compiler import native_tools
+from heaptrial.builder.compiler import native_tools
 from heaptrial.catalogue.settings import Settings
 from heaptrial.catalogue.workloads import find_workloads
 from heaptrial.execute.pool import LocalPool
 from heaptrial.execute.runner import Runner
 from heaptrial.judge.timing import metrics_of, workload_failure
+from heaptrial.model import Role
 from heaptrial.paths import data_folder
-from heaptrial.pipeline.run import begin_run
-from heaptrial.plan.model import RUN, WARMUP
+from heaptrial.pipeline.schedule import pending_warmups
 from heaptrial.plan.planner import make_plan
 from heaptrial.progress import Progress
-from heaptrial.summary.pending import pending_warmups
-from support import require_tool, unless_available
+from support import begun, require_tool, unless_available
 from workload_support import declare, medians, reasons, run_declared, write
 
 WORKLOADS = data_folder("workloads")
@@ -39,16 +38,16 @@ def require_program_of(name):
 def test_every_workload_gives_one_answer_under_two_allocators(name):
     require_program_of(name)
     settings = Settings(allocators=["jemalloc"], suites=[name.split("/")[0]], only=[name], out="o")
-    with begin_run(settings, Progress()) as folder, LocalPool() as pool:
+    with begun(settings) as folder, LocalPool() as pool:
         results = folder.results
         pool.run(pending_warmups(results), folder.append)
     (subject,) = results.manifest.plan.subjects
     for allocator in ("glibc", "jemalloc"):
         assert workload_failure(results, subject, allocator) is None
-        (trial,) = results.trials(subject, allocator, WARMUP)
-        assert trial.get("client", trial)["stdout_bytes"] > 0
-        assert ("client" in trial) == (set(metrics_of(subject, trial)) >= SERVER_METRICS)
-    assert subject.details["answer"]
+        (trial,) = results.trials(subject, allocator, Role.WARMUP)
+        assert (trial.client or trial).stdout_bytes > 0
+        assert bool(trial.client) == (set(metrics_of(subject, trial)) >= SERVER_METRICS)
+    assert subject.details.answer
 
 
 def test_redis_under_glibc_leaves_its_linked_jemalloc_unused():
@@ -80,14 +79,14 @@ def test_redis_under_glibc_leaves_its_linked_jemalloc_unused():
 def test_the_python_workload_really_calls_malloc():
     require_program_of("apps/python-json")
     plan = make_plan(Settings(allocators=["glibc"], only=["apps/python-json"]), Progress())
-    command, tools = plan.subjects[0].commands[RUN], native_tools()
+    command, tools = plan.subjects[0].commands[Role.RUN], native_tools()
     runner = Runner(tools)
 
     def allocator_calls(env):
         observed = command.model_copy(update={"observe": True, "env": env})
         (facts,) = runner.launch(observed, plan.arms[0], 1, tools.observer)
-        assert facts["exit"] == 0
-        return facts["operations"]
+        assert facts.exit == 0
+        return facts.operations
 
     try:
         as_shipped, with_pools = allocator_calls(command.env), allocator_calls({})

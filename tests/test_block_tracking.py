@@ -2,10 +2,10 @@
 
 import pytest
 
-from heaptrial.build.allocators import Arm
-from heaptrial.build.compiler import native_tools
+from heaptrial.builder.compiler import native_tools
 from heaptrial.execute.runner import Runner
-from heaptrial.plan.model import Command
+from heaptrial.model import Arm, Command
+from heaptrial.model.trial import Heap
 from outside_support import stand_in
 from support import toy
 
@@ -48,34 +48,34 @@ def observe():
     ],
 )
 def test_a_fault_is_placed_against_the_blocks(observe, state, offset, place):
-    assert observe(state, offset)["heap"]["fault_place"] == place
+    assert observe(state, offset).heap.fault_place == place
 
 
 def test_tracking_is_off_unless_asked_for(observe):
-    assert "heap" not in observe("live", 0, track=False)
+    assert observe("live", 0, track=False).heap is None
 
 
 def test_tracking_leaves_the_heap_as_it_was(observe):
     tracked, plain = (observe("layout", library="libc.so.6", track=on) for on in (True, False))
-    assert len(tracked["stdout"].split()) == 10
-    assert tracked["stdout"] == plain["stdout"]
-    assert tracked["operations"] == plain["operations"]
+    assert len(tracked.stdout.split()) == 10
+    assert tracked.stdout == plain.stdout
+    assert tracked.operations == plain.operations
 
 
 @pytest.mark.parametrize(("what", "calls"), [("threads", 4 * 19999 * 3), ("failed-realloc", 2)])
 def test_correct_use_is_never_a_bad_free(observe, what, calls):
     trial = observe(what, library="libc.so.6")
-    assert trial["exit"] == 0
-    assert trial["heap"] == {"calls_begun": calls, "calls_finished": calls}
+    assert trial.exit == 0
+    assert trial.heap == Heap(calls_begun=calls, calls_finished=calls)
 
 
 def test_a_full_table_places_no_fault(observe):
     trial = observe("too-many")
-    assert trial["stop"]["signal"] == 11
-    assert trial["heap"]["overflowed"]
-    assert "fault_place" not in trial["heap"]
+    assert trial.stop.signal == 11
+    assert trial.heap.overflowed
+    assert trial.heap.fault_place is None
 
 
 @pytest.mark.parametrize("what", ["misaligned-exit", "failed-lookups"])
 def test_the_observer_does_not_end_a_program_that_would_live(observe, what):
-    assert observe(what, library="libc.so.6")["exit"] == 0
+    assert observe(what, library="libc.so.6").exit == 0

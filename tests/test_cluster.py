@@ -8,13 +8,14 @@ import pytest
 
 from dask_cluster import Cluster
 from heaptrial.catalogue.settings import Settings
-from heaptrial.cluster import worker
-from heaptrial.cluster.luggage import Luggage
-from heaptrial.cluster.site import ClusterSite
 from heaptrial.errors import HeaptrialError, InputError
 from heaptrial.pipeline.measure import measure
-from heaptrial.pipeline.run import begin_run, run
+from heaptrial.pipeline.run import begin_run
 from heaptrial.progress import Progress
+from heaptrial.sites.choice import run
+from heaptrial.sites.cluster import remote
+from heaptrial.sites.cluster.bundle import Bundle
+from heaptrial.sites.cluster.site import ClusterSite
 from heaptrial.summary.summarise import summarise
 from sameness import STEADY_CASES, benchmarks, cells, trial_keys
 from support import (
@@ -117,7 +118,7 @@ def test_files_travel_and_a_machine_times_one_thing_at_a_time(cluster, tmp_path_
     suites = loners("lock", "lock", "lock")
     settings = Settings(out="out", allocators=["./libmine.so"], suites=suites, trials=3)
     site = ClusterSite(cluster.address, Progress())
-    with site, begin_run(settings, Progress(), site) as folder:
+    with site, begin_run(settings, site) as folder:
         executor = site.executor(folder)
         for name in ("libmine.so", "libbeside.so"):
             Path(name).unlink()
@@ -195,11 +196,11 @@ def test_tls_without_certificates_is_refused():
 def test_a_worker_checks_what_it_has_and_what_it_receives(monkeypatch):
     monkeypatch.setenv("HEAPTRIAL_CACHE", "cache")
     abc = "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad"
-    luggage = Luggage(files={"/in/file": (abc, False)}, installed={"/bin/sh": abc})
+    bundle = Bundle(files={"/in/file": (abc, False)}, installed={"/bin/sh": abc})
     with pytest.raises(HeaptrialError, match="checksum mismatch"):
-        worker.receive([(abc, 0, b"abd", True)])
-    assert worker.survey(luggage, "").lacking == {abc}
-    worker.receive([(abc, 0, b"a", False), (abc, 1, b"bc", True)])
-    survey = worker.survey(luggage, "")
+        remote.receive([(abc, 0, b"abd", True)])
+    assert remote.survey(bundle, "").lacking == {abc}
+    remote.receive([(abc, 0, b"a", False), (abc, 1, b"bc", True)])
+    survey = remote.survey(bundle, "")
     assert (survey.lacking, survey.differing) == (set(), ["/bin/sh"])
-    assert Path(worker.unpack(luggage), "in/file").read_text() == "abc"
+    assert Path(remote.unpack(bundle), "in/file").read_text() == "abc"

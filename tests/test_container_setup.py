@@ -8,15 +8,15 @@ import pytest
 
 from heaptrial.catalogue.settings import Settings
 from heaptrial.catalogue.specs import resolve
-from heaptrial.container.bootstrap import Mirror, mirror_among
-from heaptrial.container.images import label_of
-from heaptrial.container.layers import build_layers, workload_layers
-from heaptrial.container.mounts import Mount, allocator_paths, mount_options
 from heaptrial.errors import InputError
 from heaptrial.paths import PACKAGE
-from heaptrial.pipeline.matrix import compare_folders
+from heaptrial.pipeline.compare import compare_folders
 from heaptrial.plan.planner import suite_requests
 from heaptrial.progress import Progress
+from heaptrial.sites.container.bootstrap import Mirror, mirror_among
+from heaptrial.sites.container.images import label_of
+from heaptrial.sites.container.layers import build_layers, workload_layers
+from heaptrial.sites.container.mounts import Mount, allocator_paths, mount_options
 from support import assert_refused, heaptrial, measured, require_tool, toy
 
 

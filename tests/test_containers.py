@@ -11,12 +11,12 @@ from pathlib import Path
 import pytest
 
 from heaptrial.catalogue.settings import Settings
-from heaptrial.container.bootstrap import obstacle
-from heaptrial.container.engine import find_engine
-from heaptrial.container.session import OWNER_LABEL
 from heaptrial.errors import UnavailableError
-from heaptrial.pipeline.run import run
 from heaptrial.progress import Progress
+from heaptrial.sites.choice import run
+from heaptrial.sites.container.bootstrap import obstacle
+from heaptrial.sites.container.engine import find_engine
+from heaptrial.sites.container.session import OWNER_LABEL
 from sameness import STEADY_CASES, benchmarks, cells, trial_keys
 from support import (
     HEAPTRIAL,

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from heaptrial.build.compiler import native_tools
+from heaptrial.builder.compiler import native_tools
 from heaptrial.execute.launcher import Launcher
-from heaptrial.plan.model import Command
+from heaptrial.model import Command
 
 
 @pytest.fixture
@@ -25,32 +25,32 @@ def shell(launcher, script, repeat=1, **limits):
 
 def test_each_trial_gets_an_empty_folder(launcher):
     trials = shell(launcher, "ls -A; mkdir -p a/b; touch a/b/c; chmod 0 a", repeat=2)
-    assert [(trial["exit"], trial.get("stdout")) for trial in trials] == [(0, None)] * 2
+    assert [(trial.exit, trial.stdout) for trial in trials] == [(0, "")] * 2
 
 
 def test_output_is_bounded_and_counted(launcher):
     [trial] = shell(launcher, "head -c 3000000 /dev/zero", keep_bytes=100)
-    assert (len(trial["stdout"]), trial["stdout_bytes"]) == (100, 3_000_000)
+    assert (len(trial.stdout), trial.stdout_bytes) == (100, 3_000_000)
 
 
 def test_a_hang_and_a_hog_are_ended(launcher):
     hog = f"{sys.executable} -c \"import time; x = b'x' * (200 << 20); time.sleep(60)\""
-    assert shell(launcher, "sleep 60", timeout_s=0.1)[0]["limit"] == "time"
-    assert shell(launcher, hog, memory_kib=100 << 10)[0]["limit"] == "memory"
+    assert shell(launcher, "sleep 60", timeout_s=0.1)[0].limit == "time"
+    assert shell(launcher, hog, memory_kib=100 << 10)[0].limit == "memory"
 
 
 def test_address_space_is_not_capped_and_cores_are_off(launcher):
-    assert shell(launcher, "ulimit -v; ulimit -c")[0]["stdout"] == "unlimited\n0\n"
+    assert shell(launcher, "ulimit -v; ulimit -c")[0].stdout == "unlimited\n0\n"
 
 
 def test_a_child_that_left_the_group_is_ended(launcher):
     [trial] = shell(launcher, "setsid sleep 600 & echo $!; sleep 0.1")
-    assert not Path("/proc", trial["stdout"].strip()).exists()
+    assert not Path("/proc", trial.stdout.strip()).exists()
 
 
 def test_only_loopback_is_left(launcher):
     if not launcher.grants["no_network"]:
         pytest.skip("this machine allows no network namespaces")
     [trial] = shell(launcher, "readlink /proc/self/ns/net; tail -n +2 /proc/net/route")
-    assert len(trial["stdout"].splitlines()) == 1
-    assert trial["stdout"].strip() != str(Path("/proc/self/ns/net").readlink())
+    assert len(trial.stdout.splitlines()) == 1
+    assert trial.stdout.strip() != str(Path("/proc/self/ns/net").readlink())

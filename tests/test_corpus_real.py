@@ -2,7 +2,7 @@
 
 import pytest
 
-from heaptrial.build.allocators import build_allocator
+from heaptrial.builder.allocators import build_allocator
 from heaptrial.catalogue.specs import resolve
 from heaptrial.errors import UnavailableError
 from heaptrial.progress import Progress

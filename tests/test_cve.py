@@ -5,9 +5,8 @@ import re
 
 import pytest
 
-from heaptrial.build.conda import fetch_conda_package
-from heaptrial.catalogue.plain import declarations
-from heaptrial.catalogue.releases import ReleaseHeader
+from heaptrial.builder.conda import fetch_conda_package
+from heaptrial.catalogue.cases import ReleaseHeader, declarations
 from heaptrial.errors import BuildError
 from heaptrial.plan.suites import known_suites
 from support import assert_refused, heaptrial, measured, require_tool, small_allocator, toy

@@ -7,7 +7,8 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from heaptrial.report.escaping import csv_text, latex_text, markdown_code, markdown_text, xml_text
+from heaptrial.report import junit
+from heaptrial.report.escaping import csv_text, latex_text, markdown_code, markdown_text
 from heaptrial.text import printable
 
 SYNTAX = "\\`*_[]()<>|&~$#@!:;=+-.\"'{}^% \n\t\x1b\udcffw1aé"
@@ -56,8 +57,9 @@ def test_a_code_span_cannot_be_closed_from_inside(text):
 
 @given(texts)
 def test_xml_gives_the_text_back(text):
-    element = ElementTree.fromstring(f'<a b="{xml_text(text)}">{xml_text(text)}</a>'.encode())
-    assert element.get("b") == (element.text or "") == printable(text)
+    document = junit.junit_xml([junit.Test(text, text, text, "failure", text)])
+    (element,) = ElementTree.fromstring(document.encode()).iter("failure")
+    assert element.get("message") == (element.text or "") == printable(text)
 
 
 @given(texts)

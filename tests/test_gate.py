@@ -19,9 +19,10 @@ from gate_support import (
 )
 from heaptrial.errors import InputError
 from heaptrial.gate.model import Check, Verdict
-from heaptrial.gate.render import render_annotations, render_junit, render_markdown, render_text
 from heaptrial.judge.timing import metrics_of
+from heaptrial.report.gate import render_annotations, render_junit, render_markdown, render_text
 from support import heaptrial, require_tool, small_allocator, toy
+from workload_support import declare, shell
 
 
 def trials_of(gated, case):
@@ -126,9 +127,26 @@ def test_less_throughput_is_more_time():
     assert unmet(gated) == {("time", "geometric-mean"): "fail"}
 
 
+@pytest.mark.parametrize(
+    ("metric", "declared", "worse", "better"),
+    [
+        ("requests_ops_s", "", 50, 200),
+        ("score", "metrics.score.better = 'higher'", 50, 200),
+        ("throughput_lost", "metrics.throughput_lost.better = 'lower'", 200, 50),
+        ("score", "", 200, 50),
+    ],
+)
+def test_a_metric_is_held_to_its_direction(metric, declared, worse, better):
+    script = shell(f"echo heaptrial-metric {metric} ${{COST:-100}}")
+    declare(f'command = {script}\nmetric = "{metric}"\n{declared}')
+    failed = gate("glibc", suites=MINE, env=f"candidate:COST={worse}")
+    assert unmet(failed) == {("time", "geometric-mean"): "fail"}
+    assert gate("glibc", suites=MINE, env=f"candidate:COST={better}").verdict.answer == "pass"
+
+
 def test_the_weighted_overhead_fails_where_the_plain_mean_would_not(monkeypatch):
     def with_known_latency(subject, trial):
-        latency = {"16": 120, "32": 80}[subject.id[-2:]] if trial["allocator"] == "new" else 100
+        latency = {"16": 120, "32": 80}[subject.id[-2:]] if trial.allocator == "new" else 100
         return metrics_of(subject, trial) | {"latency_ns": latency}
 
     monkeypatch.setattr("heaptrial.summary.cost.metrics_of", with_known_latency)

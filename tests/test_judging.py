@@ -1,10 +1,13 @@
 """Rules that hold for any facts at all."""
 
+from dataclasses import replace
+
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from heaptrial.judge.marked import judge_marked, marked_control_failure
 from heaptrial.judge.outcomes import NO_VERDICT, STOPPED, Outcome, verdict
+from heaptrial.judge.own import judge_own, own_control_failure
+from support import trial_of
 
 
 def flags(*names):
@@ -41,34 +44,34 @@ FACTS = st.fixed_dictionaries(
     },
     optional={"stop": STOPS, "open_call": st.just("free")},
 )
-TRIALS = st.builds(lambda facts, ending: facts | ending, FACTS, ENDINGS)
+TRIALS = st.builds(lambda facts, ending: trial_of(**facts | ending), FACTS, ENDINGS)
 
 
 @given(TRIALS, st.text())
 def test_what_was_printed_is_no_evidence(trial, text):
-    assert judge_marked(trial | {"stderr": text, "stdout": text}) == judge_marked(trial)
+    assert judge_own(replace(trial, stderr=text, stdout=text)) == judge_own(trial)
 
 
 @settings(max_examples=600)
 @given(TRIALS)
 def test_a_stop_needs_a_misuse_and_no_harm(trial):
-    outcome, marks = judge_marked(trial).outcome, trial["marks"]
-    if marks["stage"] != "started" and marks.get("harmed"):
+    outcome, marks = judge_own(trial).outcome, trial.marks
+    if marks.stage != "started" and marks.harmed:
         assert outcome is Outcome.EXPLOITED
     if outcome in STOPPED:
-        assert marks["stage"] != "started"
-        assert "limit" not in trial
-        assert not trial.get("stop", {}).get("out_of_memory")
-    if outcome is Outcome.DETECTED and "stop" in trial:
-        assert trial["stop"]["deliberate"]
-        assert "call" in trial["stop"] or trial["stop"]["owner"] == "allocator"
+        assert marks.stage != "started"
+        assert not trial.limit
+        assert not (trial.stop and trial.stop.out_of_memory)
+    if outcome is Outcome.DETECTED and trial.stop:
+        assert trial.stop.deliberate
+        assert trial.stop.call or trial.stop.owner == "allocator"
 
 
 @given(TRIALS, st.sampled_from(["attached", "forwards"]))
 def test_nothing_is_said_of_an_allocator_that_was_not_in_effect(trial, lost):
-    del trial[lost]
-    assert judge_marked(trial).outcome is Outcome.INVALID
-    assert marked_control_failure(trial)
+    trial = replace(trial, **{lost: False})
+    assert judge_own(trial).outcome is Outcome.INVALID
+    assert own_control_failure(trial)
 
 
 @given(st.lists(st.sampled_from(Outcome)))

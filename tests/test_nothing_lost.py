@@ -9,11 +9,11 @@ from pathlib import Path
 
 import pytest
 
-from heaptrial.execute.facts import key_of
 from support import (
     HEAPTRIAL,
     assert_refused,
     heaptrial,
+    key_of,
     stored_summary,
     stored_trials,
     toy,

@@ -4,19 +4,21 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from heaptrial.builder.system import glibc_version
 from heaptrial.catalogue.how2heap import find_how2heap
 from heaptrial.catalogue.juliet import find_juliet
 from heaptrial.catalogue.mimalloc_security import find_security_tests
 from heaptrial.errors import InputError
 from heaptrial.judge.outcomes import STOPPED
+from heaptrial.judge.outside import judge_outside
 from heaptrial.judge.reference import Misuse, Reference, read_reference
-from heaptrial.judge.unmarked import judge_unmarked
-from heaptrial.plan.host import glibc_version
-from heaptrial.plan.model import Subject
-from heaptrial.plan.suites.unmarked import MISUSE, UNMARKED_KINDS, checker_library
+from heaptrial.model import Kind, Subject
+from heaptrial.model.causes import Misstep, NoVerdict
+from heaptrial.model.subject import OUTSIDE_KINDS
+from heaptrial.plan.suites.outside import checker_library
 from heaptrial.summary.security import tally_rows
 from outside_support import cells, lay_out, left_out
-from support import assert_refused, heaptrial, measured, toy
+from support import assert_refused, heaptrial, measured, toy, trial_of
 
 JULIET = [
     "CWE122_Overflow__one_byte_overflow_01",
@@ -255,8 +257,8 @@ def subject_of(kind):
 
 
 def test_a_checker_that_did_not_run_confirms_nothing():
-    for runs in ([], [{"exit": 127}]):
-        assert read_reference(subject_of(MISUSE), runs).doubt.startswith("unconfirmed")
+    for runs in ([], [trial_of(exit=127)]):
+        assert read_reference(subject_of(Kind.MISUSE), runs).doubt == NoVerdict.NO_REFERENCE()
 
 
 STOPS = st.fixed_dictionaries(
@@ -274,11 +276,11 @@ HEAPS = st.fixed_dictionaries(
 )
 
 
-@given(st.sampled_from(UNMARKED_KINDS), STOPS, HEAPS, st.integers(1, 4))
+@given(st.sampled_from(OUTSIDE_KINDS), STOPS, HEAPS, st.integers(1, 4))
 def test_a_stop_is_credited_only_on_evidence(kind, stop, heap, call):
-    misuse = Misuse("a flaw", call, is_call=True) if kind == MISUSE else None
-    trial = {"attached": True, "forwards": True, "signal": 11, "stop": stop, "heap": heap}
-    outcome = judge_unmarked(subject_of(kind), Reference(misuse=misuse), trial).outcome
+    misuse = Misuse(Misstep.ANY(), call, is_call=True) if kind == Kind.MISUSE else None
+    trial = trial_of(attached=True, forwards=True, signal=11, stop=stop, heap=heap)
+    outcome = judge_outside(subject_of(kind), Reference(misuse=misuse), trial).outcome
     if outcome in STOPPED:
         assert not stop.get("out_of_memory")
         assert misuse is None or heap["calls_begun"] >= call
@@ -287,5 +289,5 @@ def test_a_stop_is_credited_only_on_evidence(kind, stop, heap, call):
     if outcome == "faulted":
         assert heap["fault_place"] in ("border", "freed") and "call" not in stop
     assert outcome not in ("prevented", "missed", "exploited")
-    doubted = judge_unmarked(subject_of(kind), Reference("unconfirmed"), trial)
+    doubted = judge_outside(subject_of(kind), Reference(NoVerdict.NO_REFERENCE()), trial)
     assert doubted.outcome == "inconclusive"

@@ -119,8 +119,7 @@ def test_any_text_gives_counts_or_none(text):
 
 
 def samples(library, *lines):
-    record = parse_samples("".join(f"cpu-clock:      {line}\n" for line in lines))
-    return record | {"library": library, "is_libc": library == "libc.so.6"}
+    return parse_samples("".join(f"cpu-clock:      {line}\n" for line in lines), library)
 
 
 def test_glibcs_share_is_its_malloc_and_not_the_rest_of_the_c_library():
@@ -130,7 +129,7 @@ def test_glibcs_share_is_its_malloc_and_not_the_rest_of_the_c_library():
     lines += ["ffffffff81000000 clear_page ([kernel.kallsyms])"]
     lines += ["7f34 A::f(int (*)(char)) const (/my (new) libs/libmine.so)", "55 free (/bin/app)"]
     assert total_samples(samples("libc.so.6", *lines)) == 11
-    assert samples("libc.so.6", *lines)["kernel"] == 1
+    assert samples("libc.so.6", *lines).kernel == 1
     assert allocator_samples(samples("libc.so.6", *lines)) == 5
     assert allocator_samples(samples("libmine.so", *lines)) == 6
 

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from heaptrial.judge.properties import Sample
+from heaptrial.model import Sample
 from heaptrial.plan.suites import known_suites
 from heaptrial.statistics.samples import combine
 from support import heaptrial, measured, small_allocator, stored_summary

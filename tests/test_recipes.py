@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from heaptrial.build.allocators import build_allocator
+from heaptrial.builder.allocators import build_allocator
 from heaptrial.catalogue.specs import resolve
 from heaptrial.errors import BuildError
 from heaptrial.progress import Progress

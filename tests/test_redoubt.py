@@ -7,17 +7,16 @@ from pathlib import Path
 
 import pytest
 
-from heaptrial.build.allocators import build_allocator
-from heaptrial.build.compiler import compile_file
+from heaptrial.builder.allocators import build_allocator
+from heaptrial.builder.compiler import compile_file
 from heaptrial.catalogue.settings import Settings
 from heaptrial.catalogue.specs import resolve
 from heaptrial.catalogue.workloads import find_workloads
 from heaptrial.execute.pool import LocalPool
 from heaptrial.judge.timing import workload_failure
-from heaptrial.pipeline.run import begin_run
+from heaptrial.pipeline.schedule import pending_warmups
 from heaptrial.progress import Progress
-from heaptrial.summary.pending import pending_warmups
-from support import REPOSITORY, TESTS, compile_c, measured, require_tool, unless_available
+from support import REPOSITORY, TESTS, begun, compile_c, measured, require_tool, unless_available
 
 SOURCE = REPOSITORY / "allocators" / "redoubt"
 BOTH = ["redoubt", "redoubt-sweep"]
@@ -133,7 +132,7 @@ def test_every_application_gives_the_answer_that_it_gives_under_glibc():
         command = workload.declaration.command[0]
         unless_available(Path(command).exists(), f"{command} is not installed")
     settings = Settings(allocators=["redoubt"], suites=["apps"], out="out")
-    with begin_run(settings, Progress()) as folder, LocalPool() as pool:
+    with begun(settings) as folder, LocalPool() as pool:
         results = folder.results
         pool.run(pending_warmups(results), folder.append)
     subjects = results.manifest.plan.subjects

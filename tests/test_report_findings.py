@@ -6,13 +6,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from heaptrial.report import numbers
-from heaptrial.report.answer import leaders, shortlist
 from heaptrial.report.charts.labels import spread
+from heaptrial.report.leaders import leaders, shortlist
 from heaptrial.report.losses import losses
 from heaptrial.report.model import open_report
 from heaptrial.report.tables.model import Cell, Row, Table
 from heaptrial.report.tables.workloads import normalised, overhead_by_workload
+from heaptrial.summary import numbers
 from heaptrial.summary.cost import BenchmarkRow, OverheadRow
 from heaptrial.summary.model import AllocatorRow
 from heaptrial.summary.rows import FailureRow

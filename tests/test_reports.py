@@ -17,8 +17,7 @@ from rich.cells import cell_len
 from rich.console import Console
 
 from heaptrial.errors import InputError
-from heaptrial.report.files import write_reports
-from heaptrial.report.formats import EXPORTERS
+from heaptrial.report.formats import EXPORTERS, write_reports
 from heaptrial.report.formats.markdown import MAX_CHARACTERS, render_whole_markdown
 from heaptrial.report.model import open_report
 from heaptrial.report.terminal import print_scorecard

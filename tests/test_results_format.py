@@ -12,12 +12,12 @@ from hypothesis import strategies as st
 from pydantic import TypeAdapter
 
 from heaptrial.errors import InputError
+from heaptrial.model import Trial
 from heaptrial.report.formats import EXPORTERS
 from heaptrial.report.formats.json import summary_schema
 from heaptrial.report.model import open_report
 from heaptrial.store.manifest import Manifest
 from heaptrial.store.results import load_results
-from heaptrial.store.shape import StoredTrial
 from heaptrial.summary.summarise import summarise
 from stored_runs import CASE, FIXTURE, stored_run, write_run
 from support import REPOSITORY, assert_refused, heaptrial, stored_summary
@@ -58,7 +58,7 @@ def test_the_published_schema_is_current_and_fits_old_and_new_summaries():
 def test_the_manual_explains_every_key():
     documented = set(re.findall(r"`(\w+)`", (REPOSITORY / "docs" / "results.md").read_text()))
     schemas = [json.loads(summary_schema()), Manifest.model_json_schema()]
-    schemas.append(TypeAdapter(StoredTrial).json_schema())
+    schemas.append(TypeAdapter(Trial).json_schema())
     tables = [table for schema in schemas for table in (schema, *schema["$defs"].values())]
     assert {key for table in tables for key in table.get("properties", ())} - documented == set()
 
@@ -120,7 +120,7 @@ def test_a_line_that_is_no_trial_is_refused(line):
         (lambda plan: plan["arms"].append(plan["arms"][0]), "names 'glibc' twice"),
         (lambda plan: plan["subjects"][0]["repeats"].update(bug=10**12), "repeats"),
         (lambda plan: plan.update(weights={"16": -1}), "weights"),
-        (lambda plan: [s["details"].clear() for s in plan["subjects"]], "cannot be read together"),
+        (lambda plan: [s["details"].clear() for s in plan["subjects"]], "a property has no unit"),
     ],
 )
 def test_a_damaged_manifest_is_refused(change, cause):

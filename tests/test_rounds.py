@@ -102,7 +102,7 @@ def stored(tmp_path):
     run(rounds=24)
     results = load_results(tmp_path / "out")
     for trial in results:
-        trial.update(wall_ns=10_000_000, user_us=5000, system_us=0)
+        trial.wall_ns, trial.user_us, trial.system_us = 10_000_000, 5000, 0
     return results
 
 
@@ -112,15 +112,15 @@ def test_a_steady_workload_that_sleeps_gets_no_warning(stored):
 
 def test_a_busy_machine_gets_a_warning(stored):
     for trial in stored:
-        trial["wall_ns"] *= 1 + trial["index"] % 2
+        trial.wall_ns *= 1 + trial.index % 2
     (warning,) = summarise(stored).warnings
     assert (warning.kind, "25%" in warning.message) == ("busy", True)
 
 
 def test_drift_gets_a_warning_and_leaves_the_ratio_alone(stored):
     for trial in stored:
-        if trial["role"] == "run":
-            trial["stdout"] = f"heaptrial-metric latency_ns {100 * 1.02 ** trial['index']}\n"
+        if trial.role == "run":
+            trial.stdout = f"heaptrial-metric latency_ns {100 * 1.02**trial.index}\n"
     summary = summarise(stored)
     (warning,) = summary.warnings
     assert (warning.kind, "27% more time" in warning.message) == ("drift", True)
@@ -129,7 +129,7 @@ def test_drift_gets_a_warning_and_leaves_the_ratio_alone(stored):
 
 def test_medians_come_from_one_machine_and_ratios_from_all(stored):
     for trial in stored:
-        if trial["role"] == "run" and trial["index"] >= 13:
-            trial.update(machine="second", stdout="heaptrial-metric latency_ns 900\n")
+        if trial.role == "run" and trial.index >= 13:
+            trial.machine, trial.stdout = "second", "heaptrial-metric latency_ns 900\n"
     row = own_rows(summarise(stored))["job"]
     assert (row.median_interval, row.rounds, row.ratio) == ((100, 100), 24, 1)

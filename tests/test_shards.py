@@ -6,10 +6,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from heaptrial.catalogue.settings import Settings
 from heaptrial.errors import InputError
+from heaptrial.model import Command, Role, Subject
 from heaptrial.pipeline.merge import merge
-from heaptrial.plan.model import Subject
-from heaptrial.plan.paths_named import paths_named, with_paths_replaced
+from heaptrial.plan.files import files_of, with_files_moved
+from heaptrial.plan.planner import plan_subjects
 from heaptrial.plan.shards import machine_group, parse_shard, subjects_of_shard
 from heaptrial.progress import Progress
 from sameness import STEADY_CASES, benchmarks, cells, trial_keys
@@ -142,8 +144,8 @@ def test_a_bad_shard_is_refused(text):
         parse_shard(text)
 
 
-def subject(name, timed=False, **fields):
-    return Subject(suite="s", id=name, kind="k", commands={}, repeats={}, timed=timed, **fields)
+def subject(name, timed=False):
+    return Subject(suite="s", id=name, kind="timed", commands={}, repeats={}, timed=timed)
 
 
 @given(st.dictionaries(st.from_regex(r"\A[a-f]/[0-9]\Z"), st.booleans()), st.integers(1, 9))
@@ -157,12 +159,22 @@ def test_shards_divide_a_plan_and_split_no_workload(names, count):
     assert max(untimed) - min(untimed) <= 1
 
 
-def test_paths_are_found_wherever_a_subject_names_them(tmp_path):
-    odd = tmp_path / "a=b:c"
-    odd.touch()
-    words = [str(odd), f"--in={tmp_path}/", f"{tmp_path}:/nowhere", "/dev/null", "/tmp", "a/b"]
-    named = subject("x", details={"nested": [{"words": words}]}, summary=str(odd))
-    assert paths_named(named) == {odd, tmp_path}
-    moved = with_paths_replaced(named, lambda path: "X")
-    assert moved.details["nested"][0]["words"] == ["X", "--in=X/", "X:/nowhere", *words[3:]]
-    assert moved.summary == str(odd)
+def test_only_declared_files_are_moved():
+    words = ["/a=b:c", "--in=/in/", "/in/x:/inner", "-I/in", "/else/in", "/in.old", "cat /in; :"]
+    named = subject("/in")
+    named.commands = {Role.RUN: Command(argv=words, files=["/a=b:c", "/in"])}
+    moved = with_files_moved(named, lambda path: "X")
+    expected = ["X", "--in=X/", "X/x:/inner", "-IX", "/else/in", "/in.old", "cat X; :"]
+    assert (moved.id, moved.commands[Role.RUN].argv) == ("/in", expected)
+
+
+def test_a_workload_declares_its_files_and_none_is_guessed(tmp_path):
+    for name in ("mine/named", "mine/listed", "mine/idle", "guessed"):
+        Path(name).parent.mkdir(exist_ok=True)
+        Path(name).touch()
+    script = f"cat {{here}}/named {tmp_path}/guessed"
+    Path("mine/w.toml").write_text(
+        f"summary = ''\ncommand = ['/bin/sh', '-c', '{script}']\nfiles = ['listed']"
+    )
+    (planned,), _ = plan_subjects(Settings(suites=["mine=mine"]), Progress())
+    assert {Path(file).name for file in files_of(planned)} == {"sh", "named", "listed"}

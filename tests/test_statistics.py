@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from gate_support import load_simulation
-from heaptrial.statistics.combined import Combination
+from heaptrial.statistics.combined import Combination, weighted_overhead
 from heaptrial.statistics.decisions import (
     Answer,
     Rate,
@@ -18,7 +18,6 @@ from heaptrial.statistics.decisions import (
     rate_holds,
     rate_reaches,
 )
-from heaptrial.statistics.overhead import weighted_overhead
 from heaptrial.statistics.paired import hodges_lehmann
 
 simulation = load_simulation()

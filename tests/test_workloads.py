@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 
 from heaptrial.catalogue.placeholders import filled, placeholders_in
 from heaptrial.errors import InputError, UnavailableError
-from heaptrial.judge.answers import answer_of
+from heaptrial.judge.outputs import answer_of
+from heaptrial.model import Facts
 from support import REPOSITORY, compile_c, require_tool, toy
 from workload_support import declare, medians, planned, reasons, run_declared, shell, write
 
@@ -197,7 +198,7 @@ def test_answers_agree_exactly_when_all_but_the_metric_lines_do(ours, theirs, on
     def answer(lines, value):
         lines = [*lines[:1], f"heaptrial-metric took_ns {value}", *lines[1:]]
         text = "".join(f"{line}\n" for line in lines)
-        return answer_of({"stdout": text, "stdout_bytes": len(text)}, True)
+        return answer_of(Facts(stdout=text, stdout_bytes=len(text)), True)
 
     assert answer(ours, one) == answer(ours, other)
     assert (answer(ours, one) == answer(theirs, other)) == (ours == theirs)

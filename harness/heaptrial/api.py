@@ -12,17 +12,20 @@ from heaptrial.errors import HeaptrialError, InputError
 from heaptrial.gate.commands import GateRequest
 from heaptrial.gate.model import Check, Verdict
 from heaptrial.judge.outcomes import Outcome
-from heaptrial.pipeline import run as running
 from heaptrial.pipeline.gate import Gated, run_gate
 from heaptrial.plan.suite import matches
 from heaptrial.progress import Progress
+from heaptrial.sites import choice
 from heaptrial.statistics.decisions import Answer
 from heaptrial.store.results import load_results
-from heaptrial.summary.conformance import ConformanceRow
-from heaptrial.summary.cost import BenchmarkRow, OverheadRow
-from heaptrial.summary.model import Summary
-from heaptrial.summary.properties import PropertyRow
-from heaptrial.summary.security import SecurityRow
+from heaptrial.summary.model import (
+    BenchmarkRow,
+    ConformanceRow,
+    OverheadRow,
+    PropertyRow,
+    SecurityRow,
+    Summary,
+)
 from heaptrial.summary.summarise import summarise
 from heaptrial.text import suggestion
 from heaptrial.tomlfile import validate
@@ -96,13 +99,17 @@ class Run:
         return self._under(allocator, rows, f"latency/{pattern}")[0]
 
 
-def _texts(several: Several) -> list[str]:
-    items = [several] if isinstance(several, str | os.PathLike) else several
-    return [os.fspath(item) for item in items]
+def _settings(arguments: dict[str, object]) -> Settings:
+    """From those of a function's arguments that have a setting's name."""
 
+    def plain(value: object) -> object:
+        return os.fspath(value) if isinstance(value, os.PathLike) else value
 
-def _settings(**given: object) -> Settings:
-    table = {key: os.fspath(v) if isinstance(v, os.PathLike) else v for key, v in given.items()}
+    table = {key: plain(value) for key, value in arguments.items() if key in Settings.model_fields}
+    for key, value in table.items():
+        if Settings.model_fields[key].default_factory is list:
+            items = value if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+            table[key] = list(map(plain, items))
     return validate(Settings, table, "arguments")
 
 
@@ -130,23 +137,8 @@ def run(
     progress: Progress | None = None,
 ) -> Run:
     """As `heaptrial run`, or with a command as `heaptrial bench`."""
-    settings = _settings(
-        allocators=_texts(allocators),
-        baseline=baseline,
-        suites=_texts(suites),
-        only=_texts(only),
-        command=_texts(command),
-        profile=profile,
-        trials=trials,
-        rounds=rounds,
-        precision=precision,
-        budget=budget,
-        env=_texts(env),
-        weights=weights,
-        seed=seed,
-        out=out,
-    )
-    finished = running.run(settings, progress or Progress())
+    settings = _settings(locals())
+    finished = choice.run(settings, progress or Progress())
     return Run(finished.folder, finished.summary)
 
 
@@ -166,16 +158,7 @@ def gate(
     progress: Progress | None = None,
 ) -> Gated:
     """As `heaptrial gate`. A failed gate is an answer, and raises nothing."""
-    settings = _settings(
-        suites=_texts(suites),
-        only=_texts(only),
-        profile=profile,
-        budget=budget,
-        env=_texts(env),
-        weights=weights,
-        seed=seed,
-        out=out,
-    )
+    settings = _settings(locals() | {"baseline": DEFAULT_BASELINE})
     policy_file = None if policy is None else os.fspath(policy)
     request = GateRequest(os.fspath(baseline), os.fspath(candidate), policy_file, settings)
-    return run_gate(request, progress or Progress())
+    return run_gate(request, choice.site_for(settings, progress or Progress()))

@@ -18,3 +18,8 @@ def cache_folder() -> Path:
 
     chosen = os.environ.get("HEAPTRIAL_CACHE")
     return Path(chosen).absolute() if chosen else user_cache_path("heaptrial")
+
+
+def user_path(text: str) -> Path:
+    """A path as a user typed it, which may begin with `~`."""
+    return Path(os.path.expanduser(text))  # noqa: PTH111 - Path's raises for an unknown user

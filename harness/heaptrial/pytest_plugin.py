@@ -3,7 +3,6 @@
 pytest loads this wherever heaptrial is installed, so it imports nothing more until it is used.
 """
 
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pytest
@@ -51,22 +50,19 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
         metafunc.parametrize("case", list(dict.fromkeys(cases)))
 
 
-def _suite_from(root: Path, text: str) -> str:
-    name, has_folder, folder = text.partition("=")
-    return f"{name}={root / Path(folder).expanduser()}" if has_folder else text
-
-
 @pytest.fixture(scope="session")
 def heaptrial(
     pytestconfig: pytest.Config, tmp_path_factory: pytest.TempPathFactory
 ) -> "AllocatorUnderTest":
     """The allocator named by --heaptrial-allocator, or by the setting heaptrial_allocator."""
+    from heaptrial.catalogue.choices import SuiteChoice
     from heaptrial.errors import HeaptrialError
     from heaptrial.testing import AllocatorUnderTest
 
     given, root = pytestconfig.getoption("heaptrial_allocator"), pytestconfig.rootpath
     spec = given or pytestconfig.getini("heaptrial_allocator")
-    suites = [_suite_from(root, text) for text in pytestconfig.getini("heaptrial_suites")]
+    choices = map(SuiteChoice.parse, pytestconfig.getini("heaptrial_suites"))
+    suites = [str(one.seen_from(root)) for one in choices]
     problem = "name the allocator with --heaptrial-allocator, or set heaptrial_allocator"
     if spec:
         start = pytestconfig.invocation_params.dir if given else root

@@ -12,17 +12,19 @@ from heaptrial.gate.defences import required_outcomes
 from heaptrial.gate.evidence import Evidence
 from heaptrial.gate.model import Check
 from heaptrial.gate.policy import Bound, Requirement
-from heaptrial.gate.render import check_lines
 from heaptrial.gate.rules import FALSE_ALARM_RISK
 from heaptrial.pipeline.gate import settle
 from heaptrial.pipeline.measure import measure
 from heaptrial.pipeline.run import begin_run
-from heaptrial.pipeline.site import Site
 from heaptrial.progress import Progress
+from heaptrial.report.gate import check_lines
+from heaptrial.sites.local import LocalSite
 from heaptrial.statistics.decisions import Answer
 from heaptrial.tomlfile import validate
 
 _SHOWN = 10
+
+Rule = Callable[[Evidence], Iterable[Check]]
 
 
 def _fail(problems: list[str]) -> None:
@@ -42,30 +44,23 @@ class AllocatorUnderTest:
         self.name, self._spec = allocator.name, allocator.spec
         self._suites, self._new_folder = suites, new_folder
 
-    def _measure(
-        self, only: str, suites: list[str], rule: Callable[[Evidence], Iterable[Check]]
-    ) -> tuple[Path, list[Check]]:
+    def _measure(self, only: str, suites: list[str], rule: Rule) -> tuple[Path, list[Check]]:
         out, progress = self._new_folder(), Progress()
         settings = Settings(
             allocators=[self._spec], baseline=self.name, suites=suites, only=[only], out=str(out)
         )
-        with Site(progress) as site, begin_run(settings, progress, site) as folder:
-            executor = site.executor(folder)
-            measure(folder, executor, progress)
+        with LocalSite(progress) as site, begin_run(settings, site) as folder:
+            recorder = measure(folder, site.executor(folder), progress)
+            sides = (folder.results, self.name, self.name)
+            return out, settle(lambda: list(rule(Evidence(*sides))), recorder)
 
-            def look() -> list[Check]:
-                return list(rule(Evidence(folder.results, self.name, self.name)))
-
-            return out, settle(look, folder, executor, progress)
-
-    def _problems(
-        self, only: str, suites: list[str], rule: Callable[[Evidence], Iterable[Check]]
-    ) -> list[str]:
+    def _assert(self, only: str, suites: list[str], rule: Rule) -> None:
+        __tracebackhide__ = True
         folder, checks = self._measure(only, suites, rule)
         unmet = [check for check in checks if check.answer is not Answer.PASS]
         for check in unmet:
             check.explain = explain_command(str(folder), check, self.name) if check.suite else ""
-        return ["\n".join(check_lines(check)) for check in unmet]
+        _fail(["\n".join(check_lines(check)) for check in unmet])
 
     def run(self, only: str) -> api.Run:
         """For assertions of your own. The allocator is alone in the run, and its baseline."""
@@ -75,10 +70,8 @@ class AllocatorUnderTest:
         __tracebackhide__ = True
         table = {"cases": cases, "outcomes": list(outcomes), "at_least_percent": at_least_percent}
         wanted = validate(Requirement, table, "arguments")
-        _fail(
-            self._problems(
-                cases, self._suites, lambda seen: required_outcomes(seen, wanted, FALSE_ALARM_RISK)
-            )
+        self._assert(
+            cases, self._suites, lambda seen: required_outcomes(seen, wanted, FALSE_ALARM_RISK)
         )
 
     def assert_stopped(self, cases: str, at_least_percent: float = 100) -> None:
@@ -95,10 +88,8 @@ class AllocatorUnderTest:
         __tracebackhide__ = True
         table = {"name": name, "at_least": at_least, "at_most": at_most}
         bound = validate(Bound, table, "arguments")
-        _fail(
-            self._problems(
-                name, ["properties"], lambda seen: bounded_properties(seen, bound, FALSE_ALARM_RISK)
-            )
+        self._assert(
+            name, ["properties"], lambda seen: bounded_properties(seen, bound, FALSE_ALARM_RISK)
         )
 
     def assert_conforms(self, checks: str = "*") -> None:

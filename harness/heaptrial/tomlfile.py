@@ -1,5 +1,6 @@
 """Reads TOML that users type into checked models, with errors that name the file and the key."""
 
+import json
 import re
 import tomllib
 from pathlib import Path
@@ -44,8 +45,7 @@ def read_text(path: Path) -> str:
     if len(content) > MAX_FILE_BYTES:
         raise InputError(f"{path}: larger than the limit of {MAX_FILE_BYTES >> 20} MiB")
     try:
-        utf16 = content.startswith((b"\xff\xfe", b"\xfe\xff"))
-        return re.sub(r"\r\n?", "\n", content.decode("utf-16" if utf16 else "utf-8-sig"))
+        return re.sub(r"\r\n?", "\n", content.decode(json.detect_encoding(content)))
     except UnicodeDecodeError as error:
         raise InputError(f"{path}: not UTF-8 text (at byte {error.start})") from None
 

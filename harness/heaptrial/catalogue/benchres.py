@@ -9,7 +9,6 @@ from heaptrial.errors import InputError
 from heaptrial.text import one_line, signal_name
 from heaptrial.tomlfile import read_text
 
-IMPORTED = "imported"
 RELATIVE_TIME = "relative_time_s"
 
 # These run for a fixed time, so their time column holds a constant divided by their rate.

@@ -1,4 +1,4 @@
-"""Finds cases. Each declares itself in a comment at the top of its own source."""
+"""Finds cases, ABI checks and property probes. Each declares itself in its own source."""
 
 import re
 from collections.abc import Iterator
@@ -10,6 +10,8 @@ from pydantic import BaseModel, Field, field_validator
 
 from heaptrial.catalogue.names import Name
 from heaptrial.errors import InputError
+from heaptrial.model import Combine
+from heaptrial.paths import data_folder
 from heaptrial.tomlfile import Declared, parse_toml, read_text, validate
 
 SOURCE_SUFFIXES = (".c", ".cc", ".cpp")
@@ -37,6 +39,39 @@ class CaseHeader(SizedHeader):
     amounts: Annotated[dict[Name, Size], Field(max_length=64)] = Field(default_factory=dict)
     budget: str = ""
     advisory: str = ""
+
+
+class CheckHeader(Declared):
+    summary: str
+    source: str
+    """The text that makes the promise."""
+
+
+class PropertyHeader(SizedHeader):
+    timeout_s: Annotated[float, Field(ge=0.01, le=3600)] = 30.0
+    unit: str
+    combine: Combine = "median"
+    runs: Annotated[int, Field(ge=1, le=1000)] = 3
+    """Fresh processes in the quick profile."""
+
+
+class CondaPin(Declared):
+    package: Annotated[str, Field(pattern=r"^\w[\w.-]*=[\w.]+=\w+$")]
+    """NAME=VERSION=BUILD, on conda-forge for linux-64."""
+    sha256: Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
+
+    @property
+    def stem(self) -> str:
+        return self.package.replace("=", "-")
+
+
+class ReleaseHeader(CaseHeader):
+    """Triggers a bug in a real release, which it pins beside the release that fixed it."""
+
+    library: str
+    """Its path inside either package."""
+    affected: CondaPin
+    fixed: CondaPin
 
 
 @dataclass(frozen=True)
@@ -98,3 +133,8 @@ def find_cases(folder: Path, suite: str) -> list[Case]:
         if declares_itself(source)
         for case in cases_of(source, suite if source.parent == folder else source.parent.name)
     ]
+
+
+def declarations(model: type[Header], suite: str) -> dict[Path, Header]:
+    sources = sources_in(data_folder("exploits") / suite)
+    return {source: read_header(model, source) for source in sorted(sources, key=lambda s: s.stem)}

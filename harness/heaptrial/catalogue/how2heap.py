@@ -6,6 +6,7 @@ from pathlib import Path
 from heaptrial.catalogue.names import is_name
 from heaptrial.catalogue.outside import Program, is_program
 from heaptrial.errors import InputError
+from heaptrial.model import Kind
 
 # Their last assert reads back what they have just written, and so holds on any heap.
 _ALWAYS_TRUE_ASSERT = ("house_of_lore", "mmap_overlapping_chunks")
@@ -40,6 +41,7 @@ def _program(path: Path, version: str) -> Program:
         path=path,
         summary=f"how2heap's {path.name}, written for glibc {version}.",
         family="how2heap",
+        kind=Kind.EXPLOIT,
     )
     if path.name in _STARTS_A_SHELL:
         return replace(program, left_out="tries to start a shell")

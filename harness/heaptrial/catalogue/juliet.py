@@ -60,7 +60,6 @@ def _environment(variant: str) -> dict[str, str]:
     if variant.endswith("_environment"):
         env["ADD"] = _TEXT_TO_SEARCH
     if variant.endswith("_file"):
-        # An absolute path here would be taken for a file to carry to containers and workers.
         env["HEAPTRIAL_INPUT_FILE"] = _FIXED_FILE.removeprefix("/")
     return env
 

@@ -7,6 +7,7 @@ from heaptrial.catalogue.mimalloc_bench import built_folder
 from heaptrial.catalogue.names import is_name
 from heaptrial.catalogue.outside import Guard, Program, is_program
 from heaptrial.errors import InputError
+from heaptrial.model import Kind
 
 RAN_ON = "NOT_CAUGHT"
 
@@ -43,6 +44,7 @@ def _program(path: Path) -> Program:
         path=path,
         summary=f"Tries to {goal}." if goal else f"mimalloc-bench's {test.replace('_', ' ')} test.",
         family=family,
+        kind=Kind.QUESTION if goal else Kind.MISUSE,
         cwe=cwe,
         guard=None if goal else guard,
         env={"HEAPTRIAL_CUE": RAN_ON},

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from heaptrial.model import Kind
+
 Guard = Literal["front", "back"]
 
 
@@ -16,6 +18,7 @@ class Program:
     path: Path
     summary: str
     family: str
+    kind: Kind = Kind.MISUSE
     cwe: int | None = None
     left_out: str = ""
     """Why it is not run, if it is not."""

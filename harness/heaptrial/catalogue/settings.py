@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
+from heaptrial.catalogue.choices import Assignment, SuiteChoice
 from heaptrial.catalogue.specs import DEFAULT_BASELINE
 from heaptrial.tomlfile import Declared, Text, load, validate
 
@@ -35,6 +36,17 @@ class Settings(Declared):
     scheduler: Text | None = None
     command: list[Text] = Field(default_factory=list)
     """What `bench` times, in place of any suite."""
+
+    @property
+    def suite_choices(self) -> list[SuiteChoice]:
+        return [SuiteChoice.parse(text) for text in dict.fromkeys(self.suites)]
+
+    def choice_of(self, suite: str) -> SuiteChoice:
+        return next((one for one in self.suite_choices if one.name == suite), SuiteChoice(suite))
+
+    @property
+    def assignments(self) -> list[Assignment]:
+        return [Assignment.parse(text) for text in self.env]
 
     def overridden(self, **flags: Any) -> "Settings":
         """A flag that was given replaces the setting of the same name."""

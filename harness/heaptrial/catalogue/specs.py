@@ -1,6 +1,5 @@
 """Turns a SPEC from the command line into a named recipe."""
 
-import os
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -8,7 +7,7 @@ from pathlib import Path
 from heaptrial.catalogue.names import NAME_RULE, as_name, is_name
 from heaptrial.catalogue.recipe import Recipe, Source
 from heaptrial.errors import InputError
-from heaptrial.paths import data_folder
+from heaptrial.paths import data_folder, user_path
 from heaptrial.text import suggestion
 from heaptrial.tomlfile import load
 
@@ -23,6 +22,13 @@ class Allocator:
     """Relative paths in the recipe start here."""
     spec: str
     """Names the same allocator from any working folder."""
+
+    @property
+    def unnamed_spec(self) -> str:
+        return self.spec.removeprefix(f"{self.name}=")
+
+    def named(self, name: str) -> "Allocator":
+        return replace(self, name=name, spec=f"{name}={self.unnamed_spec}")
 
 
 def _with_variants(name: str, recipe: Recipe) -> dict[str, Recipe]:
@@ -73,7 +79,7 @@ def _resolve_unnamed(text: str, folder: Path) -> Allocator:
     recipes = _with_ablations(shipped_recipes())
     if text in recipes:
         return Allocator(text, recipes[text], data_folder("allocators"), text)
-    expanded = os.path.expanduser(text)  # noqa: PTH111 - Path's raises for an unknown user
+    expanded = str(user_path(text))
     file, separator, variant = expanded.rpartition(".toml:")
     if separator and "/" not in variant:
         return _from_recipe_file(folder / f"{file}.toml", variant)
@@ -92,8 +98,7 @@ def resolve(spec: str, folder: Path = Path()) -> Allocator:
         return _resolve_unnamed(spec, folder)
     if not is_name(name):
         raise InputError(f"'{name}' cannot name an allocator: expected {NAME_RULE}")
-    allocator = _resolve_unnamed(rest, folder)
-    return replace(allocator, name=name, spec=f"{name}={allocator.spec}")
+    return _resolve_unnamed(rest, folder).named(name)
 
 
 def resolve_all(specs: list[str], baseline: str) -> list[Allocator]:
@@ -123,7 +128,7 @@ def ablation_specs(allocator: Allocator) -> dict[str, str]:
             f"{allocator.name} has no switch to turn off: declare [switches] in its recipe, "
             f"or try {', '.join(able)}"
         )
-    unnamed = allocator.spec.removeprefix(f"{allocator.name}=")
+    unnamed = allocator.unnamed_spec
     joint = ":" if unnamed.endswith(".toml") else "-"
     return {
         switch: f"{as_name(f'no-{switch}')}={unnamed}{joint}no-{switch}"

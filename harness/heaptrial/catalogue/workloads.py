@@ -3,16 +3,16 @@
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from heaptrial.catalogue.names import Name, Variable
 from heaptrial.catalogue.placeholders import WHEN_RUN, placeholders_in
 from heaptrial.catalogue.settings import SETTINGS_FILE
+from heaptrial.model.metric import MEASURED_BY_HARNESS
 from heaptrial.tomlfile import Declared, Text, load
 
-MEASURED_BY_HARNESS = ("wall_s", "cpu_s", "peak_rss_kib")
 MAX_KEPT_KIB = 256
 
 
@@ -34,9 +34,16 @@ Words = Annotated[list[Text], Field(min_length=1)]
 Threads = Annotated[int, Field(ge=1)]
 
 
-class Metric(Declared):
-    pattern: Annotated[str, AfterValidator(_with_one_group)]
+class DeclaredMetric(Declared):
+    pattern: Annotated[str, AfterValidator(_with_one_group)] | None = None
     scale: Annotated[float, Field(gt=0)] = 1.0
+    better: Literal["higher", "lower"] | None = None
+
+    @model_validator(mode="after")
+    def _says_something(self) -> Self:
+        if self.pattern is None and (self.better is None or self.scale != 1):
+            raise ValueError("the key 'pattern' is required, unless 'better' stands alone")
+        return self
 
 
 class Instance(Declared):
@@ -75,13 +82,14 @@ class Declaration(Program):
 
     summary: str
     packages: list[Name] = Field(default_factory=list)
+    files: list[Text] = Field(default_factory=list)
     generate: Words | None = None
     templates: list[Text] = Field(default_factory=list)
     folder: Text | None = None
     client: Client | None = None
     answer: Any = True
     metric: Name = "wall_s"
-    metrics: dict[Name, Metric] = Field(default_factory=dict)
+    metrics: dict[Name, DeclaredMetric] = Field(default_factory=dict)
     threads: Threads = 1
     timeout_s: Annotated[float, Field(ge=0.01, le=86400)] = 60.0
     memory_mib: Annotated[int, Field(ge=0, le=1 << 30)] | None = None
@@ -98,7 +106,7 @@ class Declaration(Program):
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
-        if taken := set(self.metrics).intersection(MEASURED_BY_HARNESS):
+        if taken := self.metrics.keys() & {metric.name for metric in MEASURED_BY_HARNESS}:
             raise ValueError(f"metrics.{min(taken)}: heaptrial measures this; choose another name")
         if early := placeholders_in(self.generate or []).intersection(WHEN_RUN):
             raise ValueError(f"generate: {{{min(early)}}} exists only while a trial runs")

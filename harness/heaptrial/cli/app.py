@@ -1,10 +1,14 @@
 """The app that commands register on, and the options that several share."""
 
-from typing import Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from heaptrial import __version__
+
+if TYPE_CHECKING:
+    from heaptrial.catalogue.settings import Settings
 
 app = typer.Typer(
     help="Measures what a memory allocator stops, what that costs, and whether a change made "
@@ -32,88 +36,68 @@ def _top(
     pass
 
 
-Allocators = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--allocator",
-        "-a",
-        metavar="SPEC",
-        help="A recipe's name, NAME=path/to/lib.so, a path, or a recipe file. Repeatable.",
-    ),
-]
+def given_settings(context: typer.Context, stored: "Settings") -> "Settings":
+    """A flag replaces the setting that has its parameter's name."""
+    flags = {
+        key: value for key, value in context.params.items() if key in type(stored).model_fields
+    }
+    return stored.overridden(
+        **{k: list(v) if isinstance(v, tuple) else v for k, v in flags.items()}
+    )
+
+
+def flag(name: str, value: str | None, about: str, *short: str) -> Any:
+    return typer.Option(name, *short, metavar=value, help=about)
+
+
+def argument(name: str, about: str | None = None) -> Any:
+    return typer.Argument(metavar=name, help=about)
+
+
+_Text = str | None
+_Texts = list[str] | None
+_Number = int | None
+_SPEC = "A recipe's name, NAME=path/to/lib.so, a path, or a recipe file. Repeatable."
+_IMAGE = "Build and run in bullseye, bookworm, trixie or your own image. Repeatable."
+
+Spec = Annotated[str, argument("SPEC")]
+Folder = Annotated[Path, argument("DIR")]
+Folders = Annotated[list[Path], argument("DIR...")]
+OwnCommand = Annotated[list[str], argument("COMMAND", "Your command and its arguments, after --.")]
+Allocators = Annotated[_Texts, flag("--allocator", "SPEC", _SPEC, "-a")]
 Suites = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--suite", metavar="NAME[=DIR]", help="A suite from `heaptrial list`. Repeatable."
-    ),
+    _Texts, flag("--suite", "NAME[=DIR]", "A suite from `heaptrial list`. Repeatable.")
 ]
-Only = Annotated[
-    list[str] | None,
-    typer.Option("--only", metavar="GLOB", help="Only the ids that match. Repeatable."),
-]
-Profile = Annotated[
-    str | None, typer.Option("--profile", metavar="quick|full", help="How much to run.")
-]
+Only = Annotated[_Texts, flag("--only", "GLOB", "Only the ids that match. Repeatable.")]
+Profile = Annotated[_Text, flag("--profile", "quick|full", "How much to run.")]
 Trials = Annotated[
-    int | None,
-    typer.Option("--trials", metavar="N", help="Trials of each case, and rounds of each workload."),
+    _Number, flag("--trials", "N", "Trials of each case, and rounds of each workload.")
 ]
-Rounds = Annotated[
-    int | None, typer.Option("--rounds", metavar="N", help="Rounds of each workload alone.")
-]
+Rounds = Annotated[_Number, flag("--rounds", "N", "Rounds of each workload alone.")]
 Baseline = Annotated[
-    str | None,
-    typer.Option(
-        "--baseline", metavar="NAME", help="What costs are set against; glibc by default."
-    ),
+    _Text, flag("--baseline", "NAME", "What costs are set against; glibc by default.")
 ]
 Env = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--env", metavar="[ALLOCATOR:]KEY=VALUE", help="A variable for trials. Repeatable."
-    ),
+    _Texts, flag("--env", "[ALLOCATOR:]KEY=VALUE", "A variable for trials. Repeatable.")
 ]
-Seed = Annotated[int | None, typer.Option("--seed", metavar="N", help="Fixes the order of rounds.")]
-Out = Annotated[
-    str | None,
-    typer.Option("--out", metavar="DIR", help="The results folder; a new one by default."),
-]
-Resume = Annotated[
-    bool, typer.Option("--resume", help="Finish the run in --out, or else the latest one.")
-]
+Seed = Annotated[_Number, flag("--seed", "N", "Fixes the order of rounds.")]
+Out = Annotated[_Text, flag("--out", "DIR", "The results folder; a new one by default.")]
+Resume = Annotated[bool, flag("--resume", None, "Finish the run in --out, or else the latest one.")]
 Precision = Annotated[
-    float | None,
-    typer.Option("--precision", metavar="PERCENT", help="Add rounds until ratios are this sure."),
+    float | None, flag("--precision", "PERCENT", "Add rounds until ratios are this sure.")
 ]
-Budget = Annotated[
-    float | None,
-    typer.Option("--budget", metavar="SECONDS", help="Add rounds for at most this long."),
-]
+Budget = Annotated[float | None, flag("--budget", "SECONDS", "Add rounds for at most this long.")]
 Weights = Annotated[
-    str | None,
-    typer.Option(
-        "--weights", metavar="FILE", help="Sizes for the overhead, from `heaptrial sizes`."
-    ),
+    _Text, flag("--weights", "FILE", "Sizes for the overhead, from `heaptrial sizes`.")
 ]
 Memory = Annotated[
     bool | None,
-    typer.Option("--memory", help="Sample each workload's memory over time, in a run of its own."),
+    flag("--memory", None, "Sample each workload's memory over time, in a run of its own."),
 ]
 Perf = Annotated[
     bool | None,
-    typer.Option("--perf", help="Add perf's counters, and the time spent inside the allocator."),
+    flag("--perf", None, "Add perf's counters, and the time spent inside the allocator."),
 ]
-Containers = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--container",
-        metavar="NAME",
-        help="Build and run in bullseye, bookworm, trixie or your own image. Repeatable.",
-    ),
-]
-Shard = Annotated[
-    str | None, typer.Option("--shard", metavar="I/N", help="Run one of N parts, for `merge`.")
-]
-Scheduler = Annotated[
-    str | None, typer.Option("--scheduler", metavar="ADDRESS", help="Run on a Dask cluster.")
-]
+Containers = Annotated[_Texts, flag("--container", "NAME", _IMAGE)]
+Shard = Annotated[_Text, flag("--shard", "I/N", "Run one of N parts, for `merge`.")]
+Scheduler = Annotated[_Text, flag("--scheduler", "ADDRESS", "Run on a Dask cluster.")]

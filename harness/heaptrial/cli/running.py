@@ -1,6 +1,6 @@
 """What `run` and `bench` do once their flags are read."""
 
-from typing import TYPE_CHECKING
+from pathlib import Path
 
 import typer
 from rich.console import Console
@@ -8,28 +8,33 @@ from rich.console import Console
 from heaptrial.catalogue.settings import Settings
 from heaptrial.cli.display import RESUME_HINT, showing_progress
 from heaptrial.errors import EXIT_NOT_MEASURED
-from heaptrial.pipeline.run import Finished, folder_to_resume, run
+from heaptrial.pipeline.compare import Compared
+from heaptrial.pipeline.run import Finished, folder_to_resume
+from heaptrial.report.comparison import print_comparison
 from heaptrial.report.terminal import print_scorecard
+from heaptrial.sites.choice import run
+from heaptrial.sites.container.matrix import run_matrix
 from heaptrial.store.folder import MATRIX
+from heaptrial.summary.model import Summary
 from heaptrial.text import printable
 
-if TYPE_CHECKING:
-    from heaptrial.pipeline.matrix import Compared
+
+def show_scorecard(folder: Path, summary: Summary) -> None:
+    print_scorecard(summary, Console(highlight=False))
+    print(printable(f"Report: {folder / 'report.html'}"))
 
 
-def show_finished(finished: Finished) -> None:
-    print_scorecard(finished.summary, Console(highlight=False))
-    print(printable(f"Report: {finished.folder / 'report.html'}"))
-    if not finished.summary.is_whole:
-        raise typer.Exit(EXIT_NOT_MEASURED)
-
-
-def show_compared(compared: "Compared") -> None:
-    from heaptrial.report.comparison import print_comparison
-
+def show_comparison(compared: Compared) -> None:
     print_comparison(compared.comparison, Console(highlight=False))
     print(printable(f"Report: {compared.folder / 'report.html'}"))
-    if not compared.is_whole:
+
+
+def show_finished(run: Finished | Compared) -> None:
+    if isinstance(run, Compared):
+        show_comparison(run)
+    else:
+        show_scorecard(run.folder, run.summary)
+    if not (run if isinstance(run, Compared) else run.summary).is_whole:
         raise typer.Exit(EXIT_NOT_MEASURED)
 
 
@@ -40,13 +45,7 @@ def _is_matrix(settings: Settings, resume: bool) -> bool:
 
 
 def run_and_show(settings: Settings, resume: bool) -> None:
-    if _is_matrix(settings, resume):
-        from heaptrial.pipeline.matrix import run_matrix
-
-        with showing_progress(RESUME_HINT) as progress:
-            compared = run_matrix(settings, progress, resume)
-        show_compared(compared)
-    else:
-        with showing_progress(RESUME_HINT) as progress:
-            finished = run(settings, progress, resume)
-        show_finished(finished)
+    start = run_matrix if _is_matrix(settings, resume) else run
+    with showing_progress(RESUME_HINT) as progress:
+        finished = start(settings, progress, resume)
+    show_finished(finished)

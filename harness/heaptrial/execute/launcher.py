@@ -10,11 +10,15 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from pydantic import TypeAdapter
+
 from heaptrial.errors import HeaptrialError, InputError
-from heaptrial.plan.model import Command
+from heaptrial.model import Command, Facts
 from heaptrial.text import one_line
 
 MAX_REQUEST_BYTES = 4 << 20
+
+_FACTS = TypeAdapter(Facts)
 
 
 def encode_request(
@@ -65,7 +69,7 @@ class Launcher:
             )
         except OSError as error:
             raise HeaptrialError(f"cannot start the launcher: {error}") from None
-        self.grants: dict[str, bool] = self.receive()
+        self.grants: dict[str, bool] = self.receive_notice()
         """Which kinds of containment the machine granted."""
 
     @property
@@ -79,18 +83,23 @@ class Launcher:
             self._process.stdin.write(request)
             self._process.stdin.flush()
 
-    def receive(self) -> dict[str, Any]:
+    def _line(self) -> bytes:
         assert self._process.stdout and self._process.stderr
         line = self._process.stdout.readline()
         if not line.endswith(b"\n"):
             complaint = one_line(os.fsdecode(self._process.stderr.read()))
             raise HeaptrialError(f"the launcher ended early: {complaint or 'it was killed'}")
-        answer: dict[str, Any] = json.loads(line.decode("ascii"))
-        return answer
+        return line
+
+    def receive_notice(self) -> Any:
+        return json.loads(self._line())
+
+    def receive(self) -> Facts:
+        return _FACTS.validate_json(self._line())
 
     def run(
         self, command: Command, argv: list[str], env: Mapping[str, str], repeat: int
-    ) -> Iterator[dict[str, Any]]:
+    ) -> Iterator[Facts]:
         self.send(encode_request(command, argv, env, repeat))
         for _ in range(repeat):
             yield self.receive()

@@ -6,9 +6,8 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from heaptrial.build.allocators import Arm
 from heaptrial.errors import HeaptrialError
-from heaptrial.plan.model import Command
+from heaptrial.model import Arm, Command
 
 CONTAINED_ENVIRONMENT = {"PATH": "/usr/local/bin:/usr/bin:/bin", "LC_ALL": "C"}
 # The loader splits LD_PRELOAD at spaces and colons, expands $, and has no way to quote.
@@ -37,9 +36,6 @@ def invocation(
     command: Command, arm: Arm, loadable: Callable[[str], str], helper: Path | None = None
 ) -> tuple[list[str], dict[str, str]]:
     """`helper` is preloaded ahead of the allocator: the observer or the witness."""
-    # A reference run asks what the program does under a known heap, whatever the allocator.
-    if reference := command.env.get("HEAPTRIAL_REFERENCE"):
-        arm = arm.model_copy(update={"path": reference, "soname": None, "env": {}, "prefix": []})
     library = arm.soname or loadable(arm.path)
     env = CONTAINED_ENVIRONMENT | command.env | arm.env | {"LD_PRELOAD": library}
     if helper is not None:

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from heaptrial.execute.processes import Memory, memory_of
-from heaptrial.execute.running import Facts, Running
+from heaptrial.execute.running import Running
+from heaptrial.model import Facts
 
 SAMPLE_EVERY_S = 0.002
 MOST_POINTS = 256
@@ -53,7 +54,7 @@ def memory_sampled(running: Running) -> Iterator[Facts]:
                 timeline.add(now - began, memory)
             finished.wait(max(SAMPLE_EVERY_S, REST_FACTOR * (time.thread_time() - cpu_before)))
 
-    facts: Facts = {}
+    facts = Facts()
     sampler = threading.Thread(target=sample)
     sampler.start()
     try:
@@ -61,4 +62,4 @@ def memory_sampled(running: Running) -> Iterator[Facts]:
     finally:
         finished.set()
         sampler.join()
-    facts |= {"timeline": timeline.points, "processes": timeline.processes}
+    facts.timeline, facts.processes = timeline.points, timeline.processes

@@ -16,7 +16,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path, PurePath
 
-from heaptrial.execute.running import Facts, Running
+from heaptrial.execute.running import Running
+from heaptrial.model import Facts, PerfSamples
 from heaptrial.text import one_line
 
 EVENTS = (
@@ -100,7 +101,7 @@ def _attached(command: list[str], running: Running, folder: Path) -> Iterator[No
         raise _complaint(log.read_text("utf-8", "replace"))
 
 
-def parse_samples(script: str) -> Facts:
+def parse_samples(script: str, library: str) -> PerfSamples:
     """Samples by the file whose code was running and, in the C library, by function too."""
     by_file: Counter[str] = Counter()
     in_libc: Counter[str] = Counter()
@@ -114,23 +115,24 @@ def parse_samples(script: str) -> Facts:
         by_file[name] += 1
         if _C_LIBRARY.fullmatch(name):
             in_libc[function] += 1
-    return {"files": by_file, "libc": in_libc, "kernel": kernel, "user_only": user_only}
+    is_libc = bool(_C_LIBRARY.fullmatch(library))
+    return PerfSamples(dict(by_file), dict(in_libc), kernel, user_only, library, is_libc)
 
 
 @contextmanager
 def counted(running: Running) -> Iterator[Facts]:
-    facts: Facts = {}
+    facts = Facts()
     with tempfile.TemporaryDirectory(dir=running.launcher.folder) as folder:
         command = _perf("stat", "--field-separator=;", "--output=counts", "-e", ",".join(EVENTS))
         with _attached(command, running, Path(folder)):
             yield facts
-        facts["perf_stat"] = Path(folder, "counts").read_text("utf-8", "replace")
+        facts.perf_stat = Path(folder, "counts").read_text("utf-8", "replace")
 
 
 @contextmanager
 def sampled(running: Running, library: str) -> Iterator[Facts]:
     """A timer is the event, since every machine has one and the question is about time."""
-    facts: Facts = {}
+    facts = Facts()
     with tempfile.TemporaryDirectory(dir=running.launcher.folder) as folder:
         options = ["--no-buildid", "--no-buildid-cache", "--no-bpf-event", "--output=samples"]
         command = _perf("record", *options, "-e", "cpu-clock", f"--freq={SAMPLES_A_SECOND}")
@@ -147,6 +149,4 @@ def sampled(running: Running, library: str) -> Iterator[Facts]:
         )
     if script.returncode:
         raise _complaint(script.stderr)
-    name = Path(library).resolve().name
-    whose = {"library": name, "is_libc": bool(_C_LIBRARY.fullmatch(name))}
-    facts["perf_record"] = parse_samples(script.stdout) | whose
+    facts.perf_record = parse_samples(script.stdout, Path(library).resolve().name)

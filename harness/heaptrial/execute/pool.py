@@ -5,10 +5,9 @@ from collections.abc import Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from typing import Self
 
-from heaptrial.build.compiler import Tools, native_tools, usable_cores
-from heaptrial.execute.facts import Record
+from heaptrial.builder.compiler import Tools, native_tools, usable_cores
 from heaptrial.execute.runner import Runner
-from heaptrial.plan.jobs import Job
+from heaptrial.model import Job, Record
 
 
 class LocalPool:

@@ -7,39 +7,34 @@ from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from pathlib import Path
 
-from heaptrial.build.allocators import Arm
-from heaptrial.build.compiler import Tools
+from heaptrial.builder.compiler import Tools
 from heaptrial.errors import HeaptrialError
 from heaptrial.execute import perf
-from heaptrial.execute.facts import Trial
 from heaptrial.execute.launcher import Launcher
 from heaptrial.execute.loading import invocation, loadable_path
 from heaptrial.execute.memory import memory_sampled
-from heaptrial.execute.running import Facts, Running, started
+from heaptrial.execute.running import Running, started
 from heaptrial.execute.servers import served
 from heaptrial.execute.staging import staged
-from heaptrial.plan.jobs import Job, Key, Step
-from heaptrial.plan.model import PROOF, RUN, WARMUP, Command, Subject
-from heaptrial.plan.timed import CLIENT, COUNTERS, MEMORY, SAMPLES, WATCHED, details_of
+from heaptrial.model import PROFILED, Arm, Command, Facts, Job, Key, Role, Step, Subject, Trial
 
 PROOF_TIMEOUT_S = 10.0
 
 
-def _watching(step: Step, running: Running) -> AbstractContextManager[Facts]:
-    if step.role == MEMORY:
+def _profiling(step: Step, running: Running) -> AbstractContextManager[Facts]:
+    if step.role is Role.MEMORY:
         return memory_sampled(running)
-    if step.role == COUNTERS:
+    if step.role is Role.COUNTERS:
         return perf.counted(running)
-    if step.role == SAMPLES:
+    if step.role is Role.SAMPLES:
         return perf.sampled(running, step.arm.path)
-    return nullcontext({})
+    return nullcontext(Facts())
 
 
-def _needs_attending(subject: Subject, role: str) -> bool:
-    if not subject.timed or role not in (RUN, WARMUP, *WATCHED):
+def _needs_attending(subject: Subject, role: Role) -> bool:
+    if not subject.timed or role not in (Role.RUN, Role.WARMUP, *PROFILED):
         return False
-    details = details_of(subject)
-    return role in WATCHED or bool(details.needs or details.templates)
+    return role in PROFILED or bool(subject.details.needs or subject.details.templates)
 
 
 class Runner:
@@ -66,7 +61,7 @@ class Runner:
 
     def _proof_command(self, subject: Subject) -> Command:
         """The subject's own program. The witness ends it before main, so it does no work."""
-        command = subject.commands.get(PROOF) or subject.commands[RUN]
+        command = subject.commands.get(Role.PROOF) or subject.commands[Role.RUN]
         return command.model_copy(
             update={
                 "argv": command.argv or [str(self.tools.launcher)],
@@ -78,58 +73,65 @@ class Runner:
 
     def _prove(self, subject: Subject, arm: Arm, repeat: int) -> Iterator[Facts]:
         command = self._proof_command(subject)
-        if not _needs_attending(subject, RUN):
+        if not _needs_attending(subject, Role.RUN):
             return self.launch(command, arm, repeat, self.tools.witness)
-        with staged(details_of(subject), self.launcher(not command.network).folder) as stage:
-            return iter(list(self.launch(stage.placed(command), arm, repeat, self.tools.witness)))
+        with staged(subject.details, self.launcher(not command.network).folder) as scene:
+            return iter(list(self.launch(scene.placed(command), arm, repeat, self.tools.witness)))
 
     def _attend(self, subject: Subject, step: Step) -> Facts:
-        """One run of a workload that has a stage to set, a client or someone watching."""
-        isolated = not subject.commands[RUN].network
+        """One run of a workload that has a scene to set, a client or a profiler."""
+        isolated = not subject.commands[Role.RUN].network
         launcher = self.launcher(isolated)
-        clients = self.launcher(isolated, launcher) if CLIENT in subject.commands else None
-        is_held = step.role in (COUNTERS, SAMPLES)
-        with staged(details_of(subject), launcher.folder) as stage:
-            commands = {role: stage.placed(command) for role, command in subject.commands.items()}
-            command = commands[RUN]
+        clients = self.launcher(isolated, launcher) if Role.CLIENT in subject.commands else None
+        is_held = step.role in (Role.COUNTERS, Role.SAMPLES)
+        with staged(subject.details, launcher.folder) as scene:
+            commands = {role: scene.placed(command) for role, command in subject.commands.items()}
+            command = commands[Role.RUN]
             if clients:
                 command.timeout_s = 0  # starting, the client and stopping each have their own
             elif is_held and command.timeout_s:
                 command.timeout_s += perf.PATIENCE_S
             loadable = partial(loadable_path, aliases=launcher.folder)
             argv, env = invocation(command, step.arm, loadable)
-            facts: Facts = {}
+            facts = Facts()
             try:
                 with (
                     started(launcher, command, argv, env, is_held) as running,
-                    _watching(step, running) as seen,
+                    _profiling(step, running) as seen,
                 ):
                     if is_held:
                         running.send(signal.SIGCONT)
                     if clients:
-                        facts = served(running, stage, clients, commands)
+                        facts = served(running, scene, clients, commands)
                     else:
                         facts = running.answer.result()
             except perf.PerfError as error:
-                return facts | {"perf_error": str(error)}
+                return facts | Facts(perf_error=str(error))
         return facts | seen
 
     def _facts(self, subject: Subject, step: Step) -> Iterator[Facts]:
         repeat = len(step.indices)
-        if step.role == PROOF:
+        if step.role is Role.PROOF:
             return self._prove(subject, step.arm, repeat)
         if _needs_attending(subject, step.role):
             return (self._attend(subject, step) for _ in range(repeat))
-        command = subject.commands[RUN if step.role == WARMUP else step.role]
+        command = subject.commands[Role.RUN if step.role is Role.WARMUP else step.role]
         helper = self.tools.observer if command.observe else None
-        return self.launch(command, step.arm, repeat, helper)
+        arm = subject.reference if step.role is Role.REFERENCE and subject.reference else step.arm
+        if not step.inputs:
+            return self.launch(command, arm, repeat, helper)
+        return (
+            facts | Facts(input=text)
+            for text in map(step.inputs.__getitem__, step.indices)
+            for facts in self.launch(command.model_copy(update={"input": text}), arm, 1, helper)
+        )
 
     def run(self, job: Job) -> Iterator[Trial]:
         subject = job.subject
         for step in job.steps:
             for index, facts in zip(step.indices, self._facts(subject, step), strict=True):
                 key = Key(subject.suite, subject.id, step.arm.name, step.role, index)
-                yield key._asdict() | facts
+                yield Trial.of(key, facts)
 
     def stop(self) -> None:
         """Ends the trial under way, from any thread."""

@@ -6,13 +6,10 @@ from collections.abc import Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from typing import Any
 
 from heaptrial.execute.launcher import Launcher, encode_request
 from heaptrial.execute.processes import descendants
-from heaptrial.plan.model import Command
-
-Facts = dict[str, Any]
+from heaptrial.model import Command, Facts
 
 
 @dataclass(frozen=True)
@@ -40,7 +37,7 @@ def started(
 ) -> Iterator[Running]:
     """With `hold`, the program waits for SIGCONT. It never outlives the block."""
     launcher.send(encode_request(command, argv, env, 1, announce=True, hold=hold))
-    pid = launcher.receive()["pid"]
+    pid = launcher.receive_notice()["pid"]
     with ThreadPoolExecutor(1) as thread:
         running = Running(pid, launcher, thread.submit(launcher.receive))
         try:

@@ -8,10 +8,9 @@ from collections.abc import Mapping
 from heaptrial.execute.launcher import Launcher
 from heaptrial.execute.loading import CONTAINED_ENVIRONMENT
 from heaptrial.execute.processes import listens_on
-from heaptrial.execute.running import Facts, Running
-from heaptrial.execute.staging import Stage
-from heaptrial.plan.model import Command
-from heaptrial.plan.timed import CLIENT, READY
+from heaptrial.execute.running import Running
+from heaptrial.execute.staging import Scene
+from heaptrial.model import Command, Facts, Limit, Role
 
 LOOK_EVERY_S = 0.005
 ASK_EVERY_S = 0.05
@@ -28,21 +27,21 @@ def _accepts(path: str) -> bool:
         return probe.connect_ex(path) == 0
 
 
-def _is_listening(server: Running, stage: Stage) -> bool:
-    path, port = stage.values.get("socket"), stage.values.get("port")
+def _is_listening(server: Running, scene: Scene) -> bool:
+    path, port = scene.values.get("socket"), scene.values.get("port")
     return (path is None or _accepts(path)) and (
         port is None or listens_on(server.processes(), int(port))
     )
 
 
 def _becomes_ready(
-    server: Running, stage: Stage, clients: Launcher, commands: Mapping[str, Command]
+    server: Running, scene: Scene, clients: Launcher, commands: Mapping[Role, Command]
 ) -> bool:
-    deadline = time.monotonic() + commands[CLIENT].timeout_s
+    deadline = time.monotonic() + commands[Role.CLIENT].timeout_s
     while time.monotonic() < deadline:
-        is_listening = _is_listening(server, stage)
+        is_listening = _is_listening(server, scene)
         if is_listening and (
-            READY not in commands or _run_plainly(clients, commands[READY]).get("exit") == 0
+            Role.READY not in commands or _run_plainly(clients, commands[Role.READY]).exit == 0
         ):
             return True
         if server.ends_within(ASK_EVERY_S if is_listening else LOOK_EVERY_S):
@@ -51,16 +50,16 @@ def _becomes_ready(
 
 
 def served(
-    server: Running, stage: Stage, clients: Launcher, commands: Mapping[str, Command]
+    server: Running, scene: Scene, clients: Launcher, commands: Mapping[Role, Command]
 ) -> Facts:
-    """The server's facts, with the client's under "client" if the server became ready."""
-    facts: Facts = {}
-    if _becomes_ready(server, stage, clients, commands):
-        facts["client"] = _run_plainly(clients, commands[CLIENT])
+    """The server's facts, with the client's as `client` if the server became ready."""
+    facts = Facts()
+    if _becomes_ready(server, scene, clients, commands):
+        facts.client = _run_plainly(clients, commands[Role.CLIENT])
         server.send(signal.SIGTERM)
-        if not server.ends_within(commands[CLIENT].timeout_s):
-            facts["limit"] = "stopping"
+        if not server.ends_within(commands[Role.CLIENT].timeout_s):
+            facts.limit = Limit.STOPPING
     elif not server.answer.done():
-        facts["limit"] = "starting"
+        facts.limit = Limit.STARTING
     server.send(signal.SIGKILL)
     return facts | server.answer.result()

@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from heaptrial.build.compiler import size_counter
+from heaptrial.builder.compiler import size_counter
 from heaptrial.errors import HeaptrialError
 from heaptrial.execute.loading import loadable_path
 from heaptrial.plan.own_command import find_program

@@ -11,15 +11,14 @@ from pathlib import Path
 
 from heaptrial.catalogue.placeholders import filled
 from heaptrial.errors import HeaptrialError
-from heaptrial.plan.model import Command
-from heaptrial.plan.timed import Details
+from heaptrial.model import Command, Details
 from heaptrial.tomlfile import read_text
 
 MAX_SOCKET_PATH_BYTES = 107
 
 
 @dataclass(frozen=True)
-class Stage:
+class Scene:
     values: dict[str, str]
     """By placeholder. It has a socket or a port only if the workload uses one."""
 
@@ -50,7 +49,7 @@ def _socket_path(scratch: Path) -> str:
 
 
 @contextmanager
-def staged(details: Details, parent: Path) -> Iterator[Stage]:
+def staged(details: Details, parent: Path) -> Iterator[Scene]:
     scratch = Path(tempfile.mkdtemp(dir=parent))
     try:
         values = {"scratch": str(scratch)}
@@ -61,6 +60,6 @@ def staged(details: Details, parent: Path) -> Iterator[Stage]:
         for template in map(Path, details.templates):
             text = filled(read_text(template), details.places | values)
             (scratch / template.name).write_text(text, "utf-8", "surrogateescape")
-        yield Stage(values)
+        yield Scene(values)
     finally:
         shutil.rmtree(scratch, ignore_errors=True)

@@ -6,9 +6,8 @@ from collections.abc import Iterator
 from heaptrial.gate.evidence import Evidence, check_of, selected
 from heaptrial.gate.model import Check
 from heaptrial.gate.policy import Bound
-from heaptrial.judge.properties import Sample, samples_of
-from heaptrial.plan.model import RUN, Subject
-from heaptrial.plan.suites.properties import PROPERTY
+from heaptrial.judge.properties import samples_of
+from heaptrial.model import Kind, Role, Sample, Subject
 from heaptrial.statistics.decisions import Answer, Rate, rate_reaches
 from heaptrial.statistics.samples import combine
 from heaptrial.summary.properties import property_row
@@ -33,13 +32,13 @@ def _demand(bound: Bound) -> str:
 
 
 def _bounded(evidence: Evidence, subject: Subject, bound: Bound, risk: float) -> Check:
-    name, how = evidence.candidate, subject.details["combine"]
+    name, how = evidence.candidate, subject.details.combine
     row, _ = property_row(evidence.results, subject, name)
-    if row.value is None and row.text != "never":
+    if not row.is_measured:
         return check_of("property", subject, Answer.UNDECIDED, f"not measured: {row.reason}")
     unit = "" if row.value is None else f" {row.unit}"
     text = f"{row.text}{unit} under {name}; required: {_demand(bound)}"
-    runs = list(filter(None, map(samples_of, evidence.results.trials(subject, name, RUN))))
+    runs = list(filter(None, map(samples_of, evidence.results.trials(subject, name, Role.RUN))))
     whole = _meets(combine(how, runs), bound)
     if whole is Answer.UNDECIDED:
         return check_of("property", subject, whole, f"{text}, which is past what the probe can see")
@@ -51,11 +50,13 @@ def _bounded(evidence: Evidence, subject: Subject, bound: Bound, risk: float) ->
     text += f"; met in {meeting} runs"
     if rate_reaches(meeting, 0.5, risk) is whole:
         return check_of("property", subject, whole, text)
-    return check_of("property", subject, Answer.UNDECIDED, text, evidence.more(subject, RUN, name))
+    return check_of(
+        "property", subject, Answer.UNDECIDED, text, evidence.more(subject, Role.RUN, name)
+    )
 
 
 def bounded_properties(evidence: Evidence, bound: Bound, risk: float) -> Iterator[Check]:
-    probes = evidence.results.subjects(PROPERTY)
+    probes = evidence.results.subjects(Kind.PROPERTY)
     subjects, unmatched = selected("property", bound.name, probes, "property")
     yield from unmatched
     for subject in subjects:

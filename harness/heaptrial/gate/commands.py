@@ -27,7 +27,7 @@ def repeat_command(request: GateRequest, check: Check) -> str:
     suites, only = settings.suites, check.only or settings.only
     # The user's own globs may name other suites, and a glob that matches nothing is refused.
     if check.suite and (check.only or not settings.only):
-        suites = [s for s in suites if s.partition("=")[0] == check.suite] or [check.suite]
+        suites = [str(settings.choice_of(check.suite))]
     return shlex.join(
         [
             *("heaptrial", "gate"),

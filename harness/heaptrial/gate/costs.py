@@ -8,13 +8,13 @@ from statistics import median
 from heaptrial.gate.evidence import Evidence, check_of, selected
 from heaptrial.gate.model import Check
 from heaptrial.gate.policy import Budget, Limits, Rule
-from heaptrial.plan.model import RUN, Subject
-from heaptrial.report.numbers import quantity
+from heaptrial.model import PEAK_RSS, Role, Subject
 from heaptrial.statistics.combined import Combination
 from heaptrial.statistics.decisions import Answer, cost_within
 from heaptrial.statistics.paired import Estimate, hodges_lehmann
 from heaptrial.summary.cost import PATTERNS, latency_workload
-from heaptrial.summary.means import MEMORY_METRIC, Measure, cost_ratios, finished_by_all
+from heaptrial.summary.means import Measure, cost_ratios, finished_by_all
+from heaptrial.summary.numbers import quantity
 from heaptrial.text import counted, one_line
 
 
@@ -67,18 +67,15 @@ def _mean_check(
         return ratio.as_percent()
 
     rounds, shown = min(map(len, series)), percent_at(measured.confidence)
-    what = (
-        "weighted overhead"
-        if mean.weights
-        else f"{mean.measure}, {counted(len(series), 'workload')}"
-    )
+    what = f"{mean.measure}, {counted(len(series), 'workload')}"
+    what = "weighted overhead" if mean.weights else what
     check.answer = cost_within(percent_at, rounds, limit, risk)
     check.evidence = (
         f"{what}: {shown.value:+.1f}% ({shown.low:+.1f} to {shown.high:+.1f}) against {reference} "
         f"in {rounds} rounds; the limit is {limit:+g}%"
     ) + (f"; left out: {absences}" if left_out else "")
     if check.answer is Answer.UNDECIDED:
-        check.wants = [want for s in finished for want in evidence.more(s, RUN, *names)]
+        check.wants = [want for s in finished for want in evidence.more(s, Role.RUN, *names)]
     return check
 
 
@@ -94,8 +91,8 @@ def slower(evidence: Evidence, limits: Limits, risk: float) -> Iterator[Check]:
 
 
 def _memory_check(evidence: Evidence, subject: Subject, limits: Limits, risk: float) -> Check:
-    names = (evidence.baseline, evidence.candidate)
-    before, after = (evidence.measured.metrics(subject.name, n)[MEMORY_METRIC] for n in names)
+    names = evidence.sides
+    before, after = (evidence.measured.metrics(subject.name, n)[PEAK_RSS.name] for n in names)
 
     def allowed(kib: float) -> float:
         return max(kib * (1 + limits.memory_percent / 100), kib + limits.memory_mib * 1024)
@@ -105,16 +102,16 @@ def _memory_check(evidence: Evidence, subject: Subject, limits: Limits, risk: fl
     answer = cost_within(lambda confidence: hodges_lehmann(over, confidence), len(over), 0, risk)
     was, now = (median(values[index] for index in rounds) for values in (before, after))
     text = (
-        f"peak RSS {quantity(MEMORY_METRIC, was)} under {names[0]}, and "
-        f"{quantity(MEMORY_METRIC, now)} under {names[1]} ({now / was - 1:+.0%}) in "
-        f"{len(rounds)} rounds; the limit is {quantity(MEMORY_METRIC, allowed(was))}"
+        f"peak RSS {quantity(PEAK_RSS.name, was)} under {names[0]}, and "
+        f"{quantity(PEAK_RSS.name, now)} under {names[1]} ({now / was - 1:+.0%}) in "
+        f"{len(rounds)} rounds; the limit is {quantity(PEAK_RSS.name, allowed(was))}"
     )
-    wants = evidence.more(subject, RUN, *names) if answer is Answer.UNDECIDED else []
+    wants = evidence.more(subject, Role.RUN, *names) if answer is Answer.UNDECIDED else []
     return check_of("memory", subject, answer, text, wants)
 
 
 def fatter(evidence: Evidence, limits: Limits, risk: float) -> Iterator[Check]:
-    measured, names = evidence.measured, (evidence.baseline, evidence.candidate)
+    measured, names = evidence.measured, evidence.sides
     finished, _ = finished_by_all(measured, measured.subjects, "memory", names, names[0])
     for subject in finished:
         yield _memory_check(evidence, subject, limits, risk / len(finished))

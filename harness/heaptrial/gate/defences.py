@@ -8,8 +8,10 @@ from heaptrial.gate.model import Check
 from heaptrial.gate.policy import Requirement, Rule
 from heaptrial.judge.cells import Cell
 from heaptrial.judge.outcomes import NO_VERDICT, STOPPED, Outcome, verdict
-from heaptrial.plan.model import BUG, Subject
+from heaptrial.model import Problem, Role, Subject
+from heaptrial.model.causes import NoVerdict
 from heaptrial.statistics.decisions import Answer, Rate, rate_holds, rate_reaches
+from heaptrial.summary.wording import sentence
 
 _RATES: dict[Rule, tuple[str, Collection[Outcome]]] = {
     "lost-defence": ("stopped", STOPPED),
@@ -30,25 +32,28 @@ def _instead(cell: Cell, outcomes: Collection[Outcome]) -> str:
     counts = Counter(judgement.outcome for judgement in others)
     worst = verdict(counts)
     reason = next(judgement.reason for judgement in others if judgement.outcome is worst)
-    return f" ({', '.join(f'{n} {outcome}' for outcome, n in counts.most_common())}: {reason})"
+    tally = ", ".join(f"{n} {outcome}" for outcome, n in counts.most_common())
+    return f" ({tally}: {sentence(reason)})"
 
 
-def _why_invalid(cell: Cell) -> str | None:
+def _why_invalid(cell: Cell) -> Problem | None:
     if all(judgement.outcome is Outcome.INVALID for judgement in cell.judgements):
-        return next((judgement.reason for judgement in cell.judgements), "it has not run")
+        return next(
+            (judgement.reason for judgement in cell.judgements), NoVerdict.CONTROL_NOT_RUN()
+        )
     return None
 
 
 def _compared(
     evidence: Evidence, subject: Subject, tolerance: float, risk: float
 ) -> Iterator[Check]:
-    names = (evidence.baseline, evidence.candidate)
+    names = evidence.sides
     cells = [evidence.cell(subject, name) for name in names]
     if any(cell.control_failure for cell in cells):
         return  # the rule on controls reports it
     for name, cell in zip(names, cells, strict=True):
         if reason := _why_invalid(cell):
-            text = f"no valid trial under {name}: {reason}"
+            text = f"no valid trial under {name}: {sentence(reason)}"
             yield check_of("lost-defence", subject, Answer.UNDECIDED, text)
             return
     in_doubt = None
@@ -60,7 +65,7 @@ def _compared(
         text = f"{word} {before} under {names[0]}, and {after} under {names[1]}"
         if answer is not Answer.PASS:
             text += _instead(cells[1], outcomes)
-        wants = evidence.more(subject, BUG, *names) if answer is Answer.UNDECIDED else []
+        wants = evidence.more(subject, Role.BUG, *names) if answer is Answer.UNDECIDED else []
         yield check_of(rule, subject, answer, text, wants)
         if answer is Answer.FAIL:
             return
@@ -95,7 +100,9 @@ def _required(evidence: Evidence, subject: Subject, requirement: Requirement, ri
     at_best = rate_reaches(_rate(cell, accepted | NO_VERDICT), least, risk)
     if answer is Answer.FAIL and at_best is not Answer.FAIL:
         return check_of("require", subject, Answer.UNDECIDED, text)
-    wants = evidence.more(subject, BUG, evidence.candidate) if answer is Answer.UNDECIDED else []
+    wants = (
+        evidence.more(subject, Role.BUG, evidence.candidate) if answer is Answer.UNDECIDED else []
+    )
     return check_of("require", subject, answer, text, wants)
 
 

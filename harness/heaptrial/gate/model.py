@@ -9,8 +9,9 @@ from pydantic import BaseModel, Field
 
 from heaptrial.errors import EXIT_GATE_FAILED, EXIT_NOT_MEASURED
 from heaptrial.gate.policy import Rule
+from heaptrial.model import Role
 from heaptrial.statistics.decisions import Answer
-from heaptrial.summary.warnings import WarningRow
+from heaptrial.summary.model import WarningRow
 
 FORMAT = 1
 
@@ -20,7 +21,7 @@ class Want(NamedTuple):
 
     subject: str
     allocator: str
-    role: str
+    role: Role
     trials: int
     """In all, counting those that have run."""
 

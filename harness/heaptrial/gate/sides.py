@@ -1,8 +1,9 @@
 """Names the allocators of a gate, which are often two builds with one name."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
+from heaptrial.catalogue.choices import Assignment
 from heaptrial.catalogue.specs import Allocator, resolve
 from heaptrial.errors import InputError
 from heaptrial.gate.policy import Policy
@@ -22,17 +23,11 @@ class Sides:
         allocators = (self.baseline, self.candidate, *self.references.values())
         return list({allocator.name: allocator.spec for allocator in allocators}.values())
 
-    def assignment(self, text: str) -> str:
+    def addressed(self, assignment: Assignment) -> Assignment:
         """--env takes either side by its role, whatever it is called."""
-        for role, allocator in ((BASELINE, self.baseline), (CANDIDATE, self.candidate)):
-            if text.startswith(f"{role}:"):
-                return allocator.name + text.removeprefix(role)
-        return text
-
-
-def _renamed(allocator: Allocator, name: str) -> Allocator:
-    spec = allocator.spec.removeprefix(f"{allocator.name}=")
-    return replace(allocator, name=name, spec=f"{name}={spec}")
+        names = {BASELINE: self.baseline.name, CANDIDATE: self.candidate.name}
+        given = assignment.allocator
+        return assignment._replace(allocator=given and names.get(given, given))
 
 
 def _references(policy: Policy, policy_file: Path | None) -> dict[str, Allocator]:
@@ -60,5 +55,5 @@ def choose_sides(baseline: str, candidate: str, policy: Policy, policy_file: Pat
         for other in references.values()
     )
     if clashes:
-        old, new = _renamed(old, BASELINE), _renamed(new, CANDIDATE)
+        old, new = old.named(BASELINE), new.named(CANDIDATE)
     return Sides(old, new, {BASELINE: old} | references)

@@ -1,51 +1,58 @@
 """Judges a cell: every trial of one case under one allocator, with its controls."""
 
+from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
-from heaptrial.execute.facts import Trial
-from heaptrial.judge.marked import judge_marked, marked_control_failure
 from heaptrial.judge.outcomes import Judgement, Outcome
+from heaptrial.judge.outside import judge_outside, outside_control_failure
+from heaptrial.judge.own import judge_own, own_control_failure
 from heaptrial.judge.reference import read_reference
-from heaptrial.judge.unmarked import judge_unmarked, unmarked_control_failure
-from heaptrial.plan.model import BUG, CONTROL, Subject
-from heaptrial.plan.suites.marked import MARKED
-from heaptrial.plan.suites.unmarked import REFERENCE, UNMARKED_KINDS
+from heaptrial.model import Problem, Role, Subject, Trial
+from heaptrial.model.causes import NoVerdict
+from heaptrial.model.subject import OUTSIDE_KINDS
 from heaptrial.store.results import Results
 
-SECURITY_KINDS = (MARKED, *UNMARKED_KINDS)
+
+class Group(NamedTuple):
+    """Trials that were judged alike."""
+
+    judgement: Judgement
+    size: int
+    first: Trial
 
 
-@dataclass(frozen=True)
-class Cell:
+class Cell(NamedTuple):
+    trials: list[Trial]
+    """Those with the bug, in the order of their indices."""
     judgements: list[Judgement]
-    """One for each trial with the bug, in the order of their indices."""
-    control_failure: str | None
+    controls: list[Trial]
+    control_failure: Problem | None = None
+    failed_control: Trial | None = None
 
-
-def _cell(
-    results: Results,
-    subject: Subject,
-    allocator: str,
-    judge: Callable[[Trial], Judgement],
-    control_failure: Callable[[Trial], str | None],
-) -> Cell:
-    trials, controls = (results.trials(subject, allocator, role) for role in (BUG, CONTROL))
-    failure = next(filter(None, map(control_failure, controls)), None)
-    if failure is None and trials and not controls and subject.repeats.get(CONTROL):
-        failure = "it has not run"
-    if failure is None:
-        return Cell([judge(trial) for trial in trials], None)
-    return Cell(
-        [Judgement(Outcome.INVALID, f"the control failed: {failure}")] * len(trials), failure
-    )
+    def groups(self) -> list[Group]:
+        """The largest first."""
+        return [
+            Group(judgement, size, self.trials[self.judgements.index(judgement)])
+            for judgement, size in Counter(self.judgements).most_common()
+        ]
 
 
 def judge_cell(results: Results, subject: Subject, allocator: str) -> Cell:
-    if subject.kind not in UNMARKED_KINDS:
-        return _cell(results, subject, allocator, judge_marked, marked_control_failure)
-    # Reference runs do not use the cell's allocator, so every cell is held to all of them.
-    runs = [run for name in results.allocators for run in results.trials(subject, name, REFERENCE)]
-    judge = partial(judge_unmarked, subject, read_reference(subject, runs))
-    return _cell(results, subject, allocator, judge, unmarked_control_failure)
+    trials, controls = (results.trials(subject, allocator, r) for r in (Role.BUG, Role.CONTROL))
+    judge: Callable[[Trial], Judgement] = judge_own
+    control_failure = own_control_failure
+    if subject.kind in OUTSIDE_KINDS:
+        # Reference runs do not use the cell's allocator, so every cell is held to all of them.
+        runs = [t for n in results.allocators for t in results.trials(subject, n, Role.REFERENCE)]
+        judge = partial(judge_outside, subject, read_reference(subject, runs))
+        control_failure = outside_control_failure
+    failed = next(filter(control_failure, controls), None)
+    failure = control_failure(failed) if failed else None
+    if trials and not controls and subject.repeats.get(Role.CONTROL):
+        failure = NoVerdict.CONTROL_NOT_RUN()
+    if failure is None:
+        return Cell(trials, list(map(judge, trials)), controls)
+    invalid = Judgement(Outcome.INVALID, NoVerdict.CONTROL_FAILED(failure))
+    return Cell(trials, [invalid] * len(trials), controls, failure, failed)

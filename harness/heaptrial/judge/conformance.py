@@ -1,10 +1,12 @@
 """Judges one run of an ABI check."""
 
+from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
-from heaptrial.execute.facts import Trial
 from heaptrial.judge.endings import ended_cleanly, ending
-from heaptrial.judge.lines import reported_lines, texts, why_unreadable
+from heaptrial.judge.lines import first_said, reported_lines, why_unreadable
+from heaptrial.model import Problem, Trial
+from heaptrial.model.causes import NoVerdict, Seen, Unmeasured
 
 Result = Literal["pass", "differs", "fail"]
 
@@ -12,28 +14,31 @@ Result = Literal["pass", "differs", "fail"]
 _WORST_FIRST = ("fail", None, "differs", "pass")
 
 
-class Finding(NamedTuple):
+class Conformity(NamedTuple):
     result: Result | None
     """None if the check could not be made."""
-    reason: str
+    reason: Problem | None = None
 
 
-def judge_check(trial: Trial) -> Finding:
+def judge_check(trial: Trial) -> Conformity:
     lines = reported_lines(trial)
-    if broken := texts(lines, "fail"):
-        return Finding("fail", broken[0])
-    if obstacle := why_unreadable(trial) or next(iter(texts(lines, "unmeasured")), None):
-        return Finding(None, obstacle)
-    if texts(lines, "done") and ended_cleanly(trial):
-        differences = texts(lines, "differs")
-        return Finding("differs", differences[0]) if differences else Finding("pass", "")
+    if broken := first_said(lines, "fail"):
+        return Conformity("fail", broken)
+    if obstacle := why_unreadable(trial) or first_said(lines, "unmeasured"):
+        return Conformity(None, obstacle)
+    if first_said(lines, "done") and ended_cleanly(trial):
+        difference = first_said(lines, "differs")
+        return Conformity("differs" if difference else "pass", difference)
     steps = [line for line in lines if line.kind in ("step", "undefined-step", "done")]
     if not steps:
-        return Finding(None, f"{ending(trial)} before the check began")
+        return Conformity(None, Unmeasured.BEFORE_CHECK(ending(trial)))
     kind, activity = steps[-1]
-    reason = f"{ending(trial)} while {'exiting' if kind == 'done' else activity}"
-    return Finding("differs" if kind == "undefined-step" else "fail", reason)
+    if kind == "done":
+        return Conformity("fail", Seen.ENDED_WHILE_EXITING(ending(trial)))
+    reason = Seen.ENDED_WHILE(ending(trial), activity)
+    return Conformity("differs" if kind == "undefined-step" else "fail", reason)
 
 
-def worst(findings: list[Finding]) -> Finding:
-    return min(findings, key=lambda finding: _WORST_FIRST.index(finding.result))
+def worst(runs: Iterable[Conformity]) -> Conformity:
+    not_run = Conformity(None, NoVerdict.NOT_RUN())
+    return min(runs, key=lambda run: _WORST_FIRST.index(run.result), default=not_run)

@@ -1,34 +1,33 @@
 """Reads the lines that an ABI check or a property probe reports."""
 
 import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
-from heaptrial.execute.facts import Trial
 from heaptrial.judge.endings import ending, why_spoiled
-from heaptrial.text import one_line, program_output
+from heaptrial.model import Printed, Problem, Trial
+from heaptrial.model.causes import Seen, Unmeasured
 
 _LINE = re.compile(r"^heaptrial ([a-z-]+) (.*)\n", re.MULTILINE)
 
 
 class Line(NamedTuple):
     kind: str
-    text: str
+    text: Printed
 
 
 def reported_lines(trial: Trial) -> list[Line]:
     """Whatever else is on stdout is the allocator's, and is no evidence."""
-    found = _LINE.findall(trial.get("stdout", ""))
-    return [Line(kind, one_line(program_output(text))) for kind, text in found]
+    found = _LINE.findall(trial.stdout)
+    return [Line(kind, Printed(text)) for kind, text in found]
 
 
-def texts(lines: list[Line], kind: str) -> list[str]:
-    return [line.text for line in lines if line.kind == kind]
+def first_said(lines: Iterable[Line], kind: str) -> Problem | None:
+    return next((Seen.REPORTED(line.text) for line in lines if line.kind == kind), None)
 
 
-def why_unreadable(trial: Trial) -> str | None:
+def why_unreadable(trial: Trial) -> Problem | None:
     """Why a trial says nothing about the allocator, whatever it reported."""
-    if "start_error" in trial:
+    if trial.start_error:
         return ending(trial)
-    if trial.get("stdout_bytes", 0) > len(trial.get("stdout", "")):
-        return "the allocator printed so much that the report was cut short"
-    return why_spoiled(trial)
+    return Unmeasured.REPORT_CUT_SHORT() if trial.is_cut_short else why_spoiled(trial)

@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from enum import StrEnum
 from typing import NamedTuple
 
+from heaptrial.model import Problem
+
 
 class Outcome(StrEnum):
     DETECTED = "detected"
@@ -23,7 +25,7 @@ NO_VERDICT = frozenset({Outcome.INCONCLUSIVE, Outcome.INVALID})
 
 class Judgement(NamedTuple):
     outcome: Outcome
-    reason: str
+    reason: Problem
     delay: int | None = None
     """For a detection: allocator calls after the misuse. Zero is at the access or the call."""
     caught_after_harm: bool = False

@@ -2,7 +2,9 @@
 
 import math
 import re
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+from heaptrial.model import PerfSamples
 
 # Only the kernel does these, so a count that is confined to user mode is always zero.
 _KERNEL_EVENTS = ("context-switches", "cpu-migrations")
@@ -52,23 +54,22 @@ def parse_counts(text: str) -> Counts:
     return Counts(events, user_only)
 
 
-def total_samples(record: dict[str, Any]) -> int:
-    return int(sum(record["files"].values()) + record["kernel"])
+def total_samples(record: PerfSamples) -> int:
+    return sum(record.files.values()) + record.kernel
 
 
-def allocator_samples(record: dict[str, Any]) -> int | None:
+def allocator_samples(record: PerfSamples) -> int | None:
     """In the allocator's library and in glibc's malloc, to which a wrapper may forward.
 
     None where the allocator is the C library and its functions have no names.
     """
-    in_libc: dict[str, int] = record["libc"]
     in_glibc_malloc = sum(
         count
-        for function, count in in_libc.items()
+        for function, count in record.libc.items()
         if _GLIBC_ALLOCATOR.fullmatch(re.split(r"[.@]", function)[0])
     )
-    if not record["is_libc"]:
-        return int(record["files"].get(record["library"], 0)) + in_glibc_malloc
-    if in_libc.get(_UNNAMED, 0) > MOST_UNNAMED_SHARE * total_samples(record):
+    if not record.is_libc:
+        return record.files.get(record.library, 0) + in_glibc_malloc
+    if record.libc.get(_UNNAMED, 0) > MOST_UNNAMED_SHARE * total_samples(record):
         return None
     return in_glibc_malloc

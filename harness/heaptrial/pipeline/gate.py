@@ -7,22 +7,19 @@ from pathlib import Path
 
 from heaptrial.catalogue.settings import Settings
 from heaptrial.errors import InputError
-from heaptrial.execute.facts import Executor
 from heaptrial.gate.commands import GateRequest, explain_command, repeat_command
 from heaptrial.gate.evidence import Evidence
-from heaptrial.gate.further import further_batches
 from heaptrial.gate.model import Check, Verdict, overall
 from heaptrial.gate.policy import Policy, load_policy
-from heaptrial.gate.render import write_verdict
 from heaptrial.gate.rules import apply_rules, idle_exceptions
 from heaptrial.gate.sides import Sides, choose_sides
-from heaptrial.pipeline.measure import measure, run_batches
+from heaptrial.pipeline.measure import Recorder, measure
 from heaptrial.pipeline.run import Finished, begin_run, finish_run
+from heaptrial.pipeline.schedule import further_batches
 from heaptrial.pipeline.site import Site
 from heaptrial.plan.suites import known_suites
-from heaptrial.progress import Progress
+from heaptrial.report.gate import write_verdict
 from heaptrial.statistics.decisions import LOOKS, Answer
-from heaptrial.store.folder import RunFolder
 from heaptrial.store.manifest import MANIFEST
 from heaptrial.summary.model import Summary
 from heaptrial.text import counted
@@ -41,11 +38,7 @@ class Gated:
 
 
 def settle(
-    look: Callable[[], list[Check]],
-    folder: RunFolder,
-    executor: Executor,
-    progress: Progress,
-    budget_s: float = DEFAULT_BUDGET_S,
+    look: Callable[[], list[Check]], recorder: Recorder, budget_s: float = DEFAULT_BUDGET_S
 ) -> list[Check]:
     """Looks, and runs what the checks want, until none wants more or the budget is spent."""
     began, checks = time.monotonic(), look()
@@ -53,9 +46,9 @@ def settle(
         has_failed = overall(check for check in checks if not check.wants) is Answer.FAIL
         deadline = began + budget_s * (_SHARE_OF_BUDGET_AFTER_FAILURE if has_failed else 1)
         in_doubt = [check for check in checks if check.wants]
-        batches = further_batches(folder.results, (w for check in in_doubt for w in check.wants))
+        batches = further_batches(recorder.folder.results, (w for c in in_doubt for w in c.wants))
         title = f"{counted(len(in_doubt), 'check')} in doubt"
-        if not run_batches(title, batches, folder, executor, progress, deadline):
+        if not recorder.run(title, batches, deadline):
             break
         checks = look()
     return checks
@@ -76,7 +69,7 @@ def _run_settings(request: GateRequest, sides: Sides, policy: Policy) -> Setting
             "allocators": sides.specs,
             "baseline": sides.baseline.name,
             "suites": _suites(given, policy),
-            "env": [sides.assignment(text) for text in given.env],
+            "env": [str(sides.addressed(assignment)) for assignment in given.assignments],
             "budget": None,
             "precision": None,
         }
@@ -105,8 +98,8 @@ def _add_commands(checks: list[Check], request: GateRequest, run: Finished, name
                 check.explain = explain_command(str(run.folder), check, name)
 
 
-def run_gate(request: GateRequest, progress: Progress) -> Gated:
-    out = request.settings.out
+def run_gate(request: GateRequest, site: Site) -> Gated:
+    out, progress = request.settings.out, site.progress
     if out is not None and Path(out, MANIFEST).exists():  # `run` would suggest --resume
         raise InputError(f"{out} already holds results: choose another --out")
     policy_file = None if request.policy is None else Path(request.policy)
@@ -115,16 +108,13 @@ def run_gate(request: GateRequest, progress: Progress) -> Gated:
     baseline, candidate = sides.baseline.name, sides.candidate.name
     references = {spec: allocator.name for spec, allocator in sides.references.items()}
     settings = _run_settings(request, sides, policy)
-    with Site(progress) as site, begin_run(settings, progress, site) as folder:
-        results, executor = folder.results, site.executor(folder)
+    with site, begin_run(settings, site) as folder:
+        results = folder.results
         subjects = counted(len(results.manifest.plan.subjects), "subject")
         progress.note(f"{subjects}, {candidate} against {baseline}, into {folder.path}")
-        measure(folder, executor, progress)
         checks = settle(
             lambda: apply_rules(Evidence(results, baseline, candidate, references), policy),
-            folder,
-            executor,
-            progress,
+            measure(folder, site.executor(folder), progress),
             request.settings.budget or DEFAULT_BUDGET_S,
         )
         finished = finish_run(folder, site)

@@ -5,19 +5,15 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from heaptrial import __version__
-from heaptrial.build.allocators import Arm
-from heaptrial.catalogue.benchres import IMPORTED, RELATIVE_TIME, Row, read_benchres, time_metric
+from heaptrial.catalogue.benchres import RELATIVE_TIME, Row, read_benchres, time_metric
 from heaptrial.catalogue.settings import Settings
 from heaptrial.errors import InputError
-from heaptrial.execute.facts import Trial
-from heaptrial.pipeline.run import Finished
+from heaptrial.model import Arm, Facts, Key, Kind, Role, Subject, Trial
+from heaptrial.pipeline.run import Finished, report_on
 from heaptrial.plan.host import Host
-from heaptrial.plan.jobs import Key
-from heaptrial.plan.model import RUN, Plan, Subject
-from heaptrial.report.files import write_reports
+from heaptrial.plan.model import Plan
 from heaptrial.store.folder import RunFolder, check_is_free, new_folder, timestamp
 from heaptrial.store.manifest import Manifest
-from heaptrial.summary.summarise import summarise
 from heaptrial.text import suggestion
 
 SUITE = "mimalloc-bench"
@@ -30,20 +26,10 @@ _SUMMARIES = {
     "wall_s": "Imported from benchres.csv.",
     RELATIVE_TIME: "Imported from benchres.csv: a constant over its rate, and not a duration.",
 }
-_UNKNOWN = "unknown"
 # The file says nothing of the machine that wrote it, which need not be this one.
-_UNKNOWN_HOST = Host(
-    glibc=_UNKNOWN,
-    system=_UNKNOWN,
-    kernel=_UNKNOWN,
-    architecture=_UNKNOWN,
-    cpu=_UNKNOWN,
-    cores=0,
-    memory_mib=0,
-    compiler=_UNKNOWN,
-    case_flags=_UNKNOWN,
-    workload_flags=_UNKNOWN,
-    heaptrial=__version__,
+_UNKNOWN_HOST = Host.model_validate(
+    {key: "unknown" for key, field in Host.model_fields.items() if field.annotation is str}
+    | {"cores": 0, "memory_mib": 0, "heaptrial": __version__}
 )
 
 
@@ -55,7 +41,7 @@ def _arms(rows: list[Row], baseline: str | None, file: Path) -> list[Arm]:
     if baseline not in names:
         raise InputError(f"the baseline '{baseline}' is not in {file}{suggestion(baseline, names)}")
     return [
-        Arm(name=name, spec=name, caveat=_CAVEAT, origin="benchres.csv", path="", sha256="")
+        Arm(name=name, spec=name, caveat=_CAVEAT, origin="benchres.csv")
         for name in sorted(names, key=lambda name: name != baseline)
     ]
 
@@ -70,11 +56,11 @@ def _subjects(rows: list[Row], file: Path) -> list[Subject]:
         Subject(
             suite=SUITE,
             id=test,
-            kind=IMPORTED,
+            kind=Kind.IMPORTED,
             timed=True,
             summary=_SUMMARIES[time_metric(test)],
             commands={},
-            repeats={RUN: count},
+            repeats={Role.RUN: count},
             metric=time_metric(test),
         )
         for test, count in rounds.items()
@@ -85,11 +71,9 @@ def _trials(rows: list[Row]) -> Iterator[Trial]:
     """Each allocator's nth run of a test is paired with the others' nth."""
     seen: Counter[tuple[str, str]] = Counter()
     for row in rows:
-        key = Key(SUITE, row.test, row.allocator, RUN, seen[row.test, row.allocator])
+        key = Key(SUITE, row.test, row.allocator, Role.RUN, seen[row.test, row.allocator])
         seen[row.test, row.allocator] += 1
-        yield key._asdict() | (
-            {"failure": row.failure} if row.failure else {"imported": row.metrics}
-        )
+        yield Trial.of(key, Facts(failure=row.failure or "", imported=row.metrics or None))
 
 
 def import_benchres(file: Path, out: Path | None = None, baseline: str | None = None) -> Finished:
@@ -102,6 +86,4 @@ def import_benchres(file: Path, out: Path | None = None, baseline: str | None = 
     with RunFolder(out or new_folder(), manifest) as folder:
         for trial in _trials(rows):
             folder.append(trial)
-        summary = summarise(folder.results)
-        write_reports(folder.path, summary, folder.results)
-        return Finished(folder.path, summary)
+        return report_on(folder)

@@ -3,56 +3,46 @@
 import math
 import time
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 from heaptrial.catalogue.settings import MAX_REPEATS
-from heaptrial.execute.facts import Executor, Trial
-from heaptrial.plan.jobs import Job
-from heaptrial.plan.model import RUN, Subject
+from heaptrial.model import Job, Role, Subject, Trial
+from heaptrial.pipeline import schedule
+from heaptrial.pipeline.site import Executor
 from heaptrial.progress import Progress
 from heaptrial.statistics.stopping import next_look
 from heaptrial.store.folder import RunFolder
 from heaptrial.store.results import Results
-from heaptrial.summary import pending
-from heaptrial.summary.cost import Measurements
-from heaptrial.summary.precision import imprecise
-from heaptrial.summary.watched import pending_watched
+from heaptrial.summary.cost import Measurements, imprecise
 
 BUDGET_FOR_PRECISION_S = 600.0
 
 
-def run_batches(
-    title: str,
-    batches: Iterable[list[Job]],
-    folder: RunFolder,
-    executor: Executor,
-    progress: Progress,
-    deadline: float = math.inf,
-) -> int:
-    """No batch starts after the deadline, a `time.monotonic()`. Returns the trials that ran."""
-    recorded = 0
+@dataclass(frozen=True)
+class Recorder:
+    """Runs jobs into a results folder."""
 
-    def record(trial: Trial) -> None:
-        nonlocal recorded
-        folder.append(trial)
-        recorded += 1
-        progress.advance()
+    folder: RunFolder
+    executor: Executor
+    progress: Progress
 
-    batches = list(filter(None, batches))
-    if batches and time.monotonic() < deadline:
-        progress.begin(title, sum(job.trials for jobs in batches for job in jobs))
+    def _record(self, trial: Trial) -> None:
+        self.folder.append(trial)
+        self.progress.advance()
+
+    def run(self, title: str, batches: Iterable[list[Job]], deadline: float = math.inf) -> bool:
+        """No batch starts after the deadline, a `time.monotonic()`. Says whether any ran."""
+        batches = list(filter(None, batches))
+        if not batches or time.monotonic() >= deadline:
+            return False
+        self.progress.begin(title, sum(job.trials for jobs in batches for job in jobs))
         try:
-            for jobs in batches:
-                if time.monotonic() < deadline:
-                    executor.run(jobs, record)
+            for position, jobs in enumerate(batches):
+                if not position or time.monotonic() < deadline:
+                    self.executor.run(jobs, self._record)
         finally:
-            progress.end()
-    return recorded
-
-
-def run_stage(
-    title: str, jobs: list[Job], folder: RunFolder, executor: Executor, progress: Progress
-) -> None:
-    run_batches(title, [jobs], folder, executor, progress)
+            self.progress.end()
+        return True
 
 
 def _budget_left_s(results: Results) -> float:
@@ -61,42 +51,39 @@ def _budget_left_s(results: Results) -> float:
     if not (settings.budget or settings.precision):
         return 0
     spent_ns = sum(
-        run.get("wall_ns", 0)
-        for subject in pending.timed_subjects(results)
+        run.wall_ns
+        for subject in schedule.timed_subjects(results)
         for name in results.allocators
-        for run in results.trials(subject, name, RUN)
+        for run in results.trials(subject, name, Role.RUN)
     )
-    return (settings.budget or BUDGET_FOR_PRECISION_S) - float(spent_ns) / 1e9
+    return (settings.budget or BUDGET_FOR_PRECISION_S) - spent_ns / 1e9
 
 
 def _next_rounds(results: Results) -> list[tuple[Subject, int]]:
     percent = results.manifest.settings.precision
-    subjects = pending.timed_subjects(results)
+    subjects = schedule.timed_subjects(results)
     unfinished = imprecise(Measurements(results), percent) if percent else subjects
     wanted = []
     for subject in subjects:
-        if (rounds := pending.rounds_run(results, subject)) < subject.repeats[RUN]:
-            wanted.append((subject, subject.repeats[RUN]))
+        if (rounds := schedule.rounds_run(results, subject)) < subject.repeats[Role.RUN]:
+            wanted.append((subject, subject.repeats[Role.RUN]))
         elif subject in unfinished:
             wanted.append((subject, min(next_look(rounds), MAX_REPEATS)))
     return wanted
 
 
-def _time_workloads(folder: RunFolder, executor: Executor, progress: Progress) -> None:
-    results = folder.results
-    deadline = time.monotonic() + _budget_left_s(results)
-    run_stage("timing", pending.pending_rounds(results), folder, executor, progress)
-    while time.monotonic() < deadline:
-        rounds = pending.rounds_up_to(results, _next_rounds(results))
-        if not run_batches("more rounds", rounds, folder, executor, progress, deadline):
-            break
-
-
-def measure(folder: RunFolder, executor: Executor, progress: Progress) -> None:
+def measure(folder: RunFolder, executor: Executor, progress: Progress) -> Recorder:
     """Each stage is worked out after the one before, whose failures it leaves out."""
-    results = folder.results
-    executor.run(pending.pending_proofs(results), folder.append)
-    run_stage("cases", pending.pending_untimed(results), folder, executor, progress)
-    run_stage("warm-up", pending.pending_warmups(results), folder, executor, progress)
-    _time_workloads(folder, executor, progress)
-    run_stage("memory and perf", pending_watched(results), folder, executor, progress)
+    results, recorder = folder.results, Recorder(folder, executor, progress)
+    executor.run(schedule.pending_proofs(results), folder.append)
+    recorder.run("cases", [schedule.pending_untimed(results)])
+    recorder.run("warm-up", [schedule.pending_warmups(results)])
+    deadline = time.monotonic() + _budget_left_s(results)
+    recorder.run("timing", [schedule.pending_rounds(results)])
+    while time.monotonic() < deadline:
+        if not recorder.run(
+            "more rounds", schedule.rounds_up_to(results, _next_rounds(results)), deadline
+        ):
+            break
+    recorder.run("memory and perf", [schedule.pending_profiled(results)])
+    return recorder

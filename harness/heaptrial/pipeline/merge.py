@@ -1,22 +1,19 @@
 """Puts the shards of one plan together, as if it had been one run."""
 
-import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from heaptrial.errors import InputError
-from heaptrial.execute.facts import Trial
+from heaptrial.judge.owed import missing_trials
 from heaptrial.judge.proof import proof_failure
+from heaptrial.model import ALLOCATOR_ITSELF, Trial
 from heaptrial.pipeline.run import SHARD, Finished, report_on
-from heaptrial.plan.jobs import ALLOCATOR_ITSELF
-from heaptrial.plan.model import PROOF
 from heaptrial.plan.shards import Shard
 from heaptrial.progress import Progress
 from heaptrial.store.folder import RunFolder, check_is_free, new_folder
-from heaptrial.store.manifest import MAX_MANIFEST_BYTES, Manifest
+from heaptrial.store.manifest import Manifest, checked, read_json
 from heaptrial.store.results import Results, load_results
-from heaptrial.summary.pending import missing_trials
 from heaptrial.text import one_line
 
 _SAME_SYSTEM = ("heaptrial", "glibc", "architecture", "compiler", "case_flags", "workload_flags")
@@ -35,14 +32,7 @@ def read_part(folder: Path) -> Part:
     results, path = load_results(folder), folder / SHARD
     if results.manifest.settings.shard is None:
         raise InputError(f"{folder}: not a shard, since it was run without --shard")
-    try:
-        if path.stat().st_size > MAX_MANIFEST_BYTES:
-            raise ValueError
-        return Part(folder, Shard.model_validate(json.loads(path.read_bytes())), results)
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
-    except (ValueError, RecursionError):
-        raise InputError(f"{path}: damaged") from None
+    return Part(folder, checked(Shard, read_json(path), path), results)
 
 
 def _facts(part: Part) -> Iterator[tuple[str, object]]:
@@ -115,16 +105,11 @@ def _whole_manifest(parts: list[Part]) -> Manifest:
 
 def _trials(parts: list[Part]) -> Iterator[Trial]:
     """The first copy of a trial stands, so a proof that failed on any machine comes first."""
-    proofs = [
-        trial
-        for part in parts
-        for name in part.results.allocators
-        for trial in part.results.trials(ALLOCATOR_ITSELF, name, PROOF)
-    ]
+    proofs = (trial for p in parts for trial in p.results if trial.suite == ALLOCATOR_ITSELF.suite)
     yield from sorted(proofs, key=lambda trial: proof_failure(trial) is None)
     for part in parts:
         own = {(subject.suite, subject.id) for subject in part.results.manifest.plan.subjects}
-        yield from (trial for trial in part.results if (trial["suite"], trial["subject"]) in own)
+        yield from (trial for trial in part.results if (trial.suite, trial.subject) in own)
 
 
 def merge(folders: list[Path], out: Path | None, progress: Progress) -> Finished:

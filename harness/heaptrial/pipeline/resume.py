@@ -2,24 +2,21 @@
 
 from pathlib import Path
 
-from heaptrial.build.allocators import Arm
-from heaptrial.build.cache import file_sha256
+from heaptrial.builder.cache import has_content
 from heaptrial.catalogue.settings import Settings
 from heaptrial.errors import InputError
+from heaptrial.model import Arm
 from heaptrial.plan.host import Host
 from heaptrial.plan.model import Plan
 from heaptrial.store.manifest import Manifest
 
 _SAME_SYSTEM = ("glibc", "architecture", "compiler")
 _SAME_HARDWARE = ("cpu", "cores")
+_SAME_ARM = {"sha256", "path", "env", "prefix", "toolchain", "target"}
 
 
 def changed_libraries(arms: list[Arm]) -> list[str]:
-    return [
-        arm.name
-        for arm in arms
-        if not Path(arm.path).is_file() or file_sha256(Path(arm.path)) != arm.sha256
-    ]
+    return [arm.name for arm in arms if arm.path and not has_content(Path(arm.path), arm.sha256)]
 
 
 def _refusal(cause: str) -> InputError:
@@ -28,8 +25,8 @@ def _refusal(cause: str) -> InputError:
 
 def narrowed(settings: Settings, arms: list[Arm]) -> Settings:
     """The settings that plan these allocators and no others, from any working folder."""
-    names = ["", *(arm.name for arm in arms)]
-    env = [text for text in settings.env if text.partition("=")[0].rpartition(":")[0] in names]
+    names = [None, *(arm.name for arm in arms)]
+    env = [str(one) for one in settings.assignments if one.allocator in names]
     return settings.model_copy(
         update={"allocators": [arm.spec for arm in arms], "baseline": arms[0].name, "env": env}
     )
@@ -59,12 +56,7 @@ def check_unchanged(stored: Manifest, plan: Plan, host: Host) -> None:
         if (before := getattr(stored.host, key)) != (now := getattr(host, key)):
             raise _refusal(f"the machine's {key} was {before}, and is now {now}")
     for old, new in zip(stored.plan.arms, plan.arms, strict=True):
-        if (old.sha256, old.path, old.env, old.prefix) != (
-            new.sha256,
-            new.path,
-            new.env,
-            new.prefix,
-        ):
+        if old.model_dump(include=_SAME_ARM) != new.model_dump(include=_SAME_ARM):
             raise _refusal(f"the library of {old.name} has changed since the run began")
     current = {subject.name: subject for subject in plan.subjects}
     for subject in stored.plan.subjects:

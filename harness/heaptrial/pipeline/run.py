@@ -10,8 +10,7 @@ from heaptrial.pipeline.measure import measure
 from heaptrial.pipeline.resume import check_unchanged, resumed_settings
 from heaptrial.pipeline.site import Site
 from heaptrial.plan.shards import DEFAULT_SEED, parse_shard, split
-from heaptrial.progress import Progress
-from heaptrial.report.files import write_reports
+from heaptrial.report.formats import write_reports
 from heaptrial.store.folder import (
     RunFolder,
     check_is_free,
@@ -34,8 +33,7 @@ class Finished:
     summary: Summary
 
 
-def begin_run(settings: Settings, progress: Progress, site: Site | None = None) -> RunFolder:
-    site = site or Site(progress)
+def begin_run(settings: Settings, site: Site) -> RunFolder:
     if settings.out is not None:
         check_is_free(Path(settings.out))
     part = None if settings.shard is None else parse_shard(settings.shard)
@@ -54,8 +52,7 @@ def folder_to_resume(given: Settings) -> Path:
     return latest_folder() if given.out is None else Path(given.out)
 
 
-def resume_run(given: Settings, progress: Progress, site: Site | None = None) -> RunFolder:
-    site = site or Site(progress)
+def resume_run(given: Settings, site: Site) -> RunFolder:
     path = folder_to_resume(given)
     stored = read_manifest(path)
     if stored.host.machines and not stored.settings.scheduler:
@@ -71,8 +68,7 @@ def report_on(folder: RunFolder) -> Finished:
     return Finished(folder.path, summary)
 
 
-def finish_run(folder: RunFolder, site: Site | None = None) -> Finished:
-    site = site or Site(Progress())
+def finish_run(folder: RunFolder, site: Site) -> Finished:
     if changed := site.changed_libraries(folder.results.manifest.plan.arms):
         raise HeaptrialError(
             f"the library of {changed[0]} changed during the run, so no report is written; "
@@ -81,43 +77,11 @@ def finish_run(folder: RunFolder, site: Site | None = None) -> Finished:
     return report_on(folder)
 
 
-def check_one_site(settings: Settings) -> None:
-    if settings.containers and settings.scheduler is not None:
-        raise InputError(
-            "--container and --scheduler do not combine: "
-            "start heaptrial and the workers in the same image instead"
-        )
-
-
-def _site_of(settings: Settings, progress: Progress, stored: Manifest | None) -> Site:
-    image = stored.host.image if stored else None
-    containers = settings.containers or ([image.name] if image else [])
-    if stored and stored.settings.scheduler and settings.scheduler is None:
-        raise InputError("cannot resume: the run began on a cluster; give its --scheduler again")
-    check_one_site(settings.model_copy(update={"containers": containers}))
-    if len(set(containers)) > 1:
-        raise InputError("this command runs in one container at a time")
-    if containers:
-        from heaptrial.container.site import ContainerSite
-
-        return ContainerSite(containers[0], progress, image.id if image else None)
-    if settings.scheduler is not None:
-        from heaptrial.cluster.site import ClusterSite
-
-        return ClusterSite(settings.scheduler, progress)
-    return Site(progress)
-
-
 def run_at(site: Site, settings: Settings, resume: bool) -> Finished:
     progress = site.progress
-    with site, (resume_run if resume else begin_run)(settings, progress, site) as folder:
+    with site, (resume_run if resume else begin_run)(settings, site) as folder:
         plan = folder.results.manifest.plan
         names = ", ".join(arm.name for arm in plan.arms)
         progress.note(f"{counted(len(plan.subjects), 'subject')} under {names}, into {folder.path}")
         measure(folder, site.executor(folder), progress)
         return finish_run(folder, site)
-
-
-def run(settings: Settings, progress: Progress, resume: bool = False) -> Finished:
-    stored = read_manifest(folder_to_resume(settings)) if resume else None
-    return run_at(_site_of(settings, progress, stored), settings, resume)

@@ -1,21 +1,24 @@
-"""Where a run is planned and measured. This one is the machine itself."""
+"""What the pipeline asks of the place where a run is planned and measured."""
 
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from contextlib import ExitStack
-from typing import Self
+from typing import Protocol, Self
 
-from heaptrial.build.allocators import Arm
 from heaptrial.catalogue.settings import Settings
-from heaptrial.execute.facts import Executor
-from heaptrial.execute.pool import LocalPool
-from heaptrial.pipeline.resume import changed_libraries
-from heaptrial.plan.host import Host, describe_host
+from heaptrial.model import Arm, Job, Record
+from heaptrial.plan.host import Host
 from heaptrial.plan.model import Plan
-from heaptrial.plan.planner import make_plan
 from heaptrial.progress import Progress
 from heaptrial.store.folder import RunFolder
 
 
-class Site:
+class Executor(Protocol):
+    def run(self, jobs: Sequence[Job], record: Record) -> None:
+        """Runs every job, calling `record` once for each trial and never twice at a time."""
+
+
+class Site(ABC):
     def __init__(self, progress: Progress) -> None:
         self.progress = progress
         self.opened = ExitStack()
@@ -26,19 +29,19 @@ class Site:
     def __exit__(self, *exception: object) -> None:
         self.opened.close()
 
+    @abstractmethod
     def plan(self, settings: Settings) -> Plan:
         """Comes before the calls below."""
-        return make_plan(settings, self.progress)
 
-    def describe(self) -> Host:
-        return describe_host()
+    @abstractmethod
+    def describe(self) -> Host: ...
+
+    @abstractmethod
+    def executor(self, folder: RunFolder) -> Executor: ...
+
+    @abstractmethod
+    def changed_libraries(self, arms: list[Arm]) -> list[str]: ...
 
     def recorded(self, settings: Settings) -> Settings:
         """The settings for the manifest, which say where the run was but hold no address."""
         return settings.model_copy(update={"containers": [], "scheduler": None})
-
-    def executor(self, folder: RunFolder) -> Executor:
-        return self.opened.enter_context(LocalPool())
-
-    def changed_libraries(self, arms: list[Arm]) -> list[str]:
-        return changed_libraries(arms)

@@ -3,9 +3,9 @@
 import os
 import re
 
-from heaptrial.build.allocators import Arm
-from heaptrial.catalogue.names import checked_variable
+from heaptrial.catalogue.choices import Assignment
 from heaptrial.errors import InputError
+from heaptrial.model import Arm
 from heaptrial.progress import Progress
 from heaptrial.text import suggestion
 
@@ -22,23 +22,15 @@ def callers_environment() -> dict[str, str]:
     return {k: v for k, v in os.environ.items() if _KEPT_FOR_OWN_COMMAND.fullmatch(k)}
 
 
-def parse_assignments(assignments: list[str], names: list[str]) -> dict[str, dict[str, str]]:
-    """Each allocator's variables, from `[ALLOCATOR:]KEY=VALUE`. A targeted one wins."""
-    shared: dict[str, str] = {}
-    targeted: dict[str, dict[str, str]] = {name: {} for name in names}
+def variables_by_arm(assignments: list[Assignment], names: list[str]) -> dict[str, dict[str, str]]:
+    """One that names its allocator wins over one for all."""
+    variables: dict[str | None, dict[str, str]] = {name: {} for name in (None, *names)}
     for assignment in assignments:
-        left, equals, value = assignment.partition("=")
-        name, colon, key = left.rpartition(":")
-        if not equals:
-            raise InputError(f"--env {assignment}: expected [ALLOCATOR:]KEY=VALUE")
-        if colon and name not in names:
-            hint = suggestion(name, names)
+        if (name := assignment.allocator) not in variables:
+            hint = suggestion(name or "", names)
             raise InputError(f"--env {assignment}: '{name}' is not in this run{hint}")
-        try:
-            (targeted[name] if colon else shared)[checked_variable(key)] = value
-        except ValueError as error:
-            raise InputError(f"--env {assignment}: {error}") from None
-    return {name: shared | own for name, own in targeted.items()}
+        variables[name][assignment.key] = assignment.value
+    return {name: variables[None] | variables[name] for name in names}
 
 
 def warn_of_dropped_tuning(arms: list[Arm], progress: Progress) -> None:

@@ -8,9 +8,9 @@ from pathlib import Path
 from pydantic import BaseModel, ConfigDict, Field
 
 from heaptrial import __version__
-from heaptrial.build import compiler, debian
-from heaptrial.build.commands import tool_banner
-from heaptrial.build.system import glibc_version as glibc_version
+from heaptrial.builder import compiler, debian
+from heaptrial.builder.commands import tool_banner
+from heaptrial.builder.system import glibc_version
 
 
 class Machine(BaseModel):

@@ -3,13 +3,12 @@
 import shutil
 from pathlib import Path
 
-from heaptrial.build.elf import check_program
+from heaptrial.builder.elf import check_program
 from heaptrial.catalogue.names import as_name
 from heaptrial.errors import InputError
+from heaptrial.model import WALL, Command, Kind, Role, Subject
 from heaptrial.plan.environment import callers_environment
-from heaptrial.plan.model import RUN, Command, Subject
 from heaptrial.plan.suite import Request
-from heaptrial.plan.suites.timed import TIMED
 
 BENCH = "bench"
 
@@ -24,8 +23,9 @@ def find_program(name: str) -> Path:
 
 
 def own_command(argv: list[str]) -> Command:
-    return Command(
-        argv=[str(find_program(argv[0])), *argv[1:]],
+    return Command.of(
+        find_program(argv[0]),
+        *argv[1:],
         env=callers_environment(),
         folder=str(Path.cwd()),
         timeout_s=0,
@@ -40,10 +40,10 @@ def bench_subject(request: Request) -> Subject:
     return Subject(
         suite=BENCH,
         id=as_name(Path(argv[0]).name),
-        kind=TIMED,
+        kind=Kind.TIMED,
         timed=True,
         summary="Your own command.",
-        commands={RUN: own_command(argv)},
-        repeats={RUN: request.rounds},
-        metric="wall_s",
+        commands={Role.RUN: own_command(argv)},
+        repeats={Role.RUN: request.rounds},
+        metric=WALL.name,
     )

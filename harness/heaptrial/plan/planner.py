@@ -4,27 +4,29 @@ import secrets
 from collections import Counter
 from pathlib import Path
 
-from heaptrial.build.allocators import Arm, build_allocator
+from heaptrial.builder.allocators import build_allocator
+from heaptrial.catalogue.choices import SuiteChoice
 from heaptrial.catalogue.names import NAME_RULE, is_name
 from heaptrial.catalogue.settings import Settings
 from heaptrial.catalogue.specs import Allocator, default_names, resolve_all
 from heaptrial.catalogue.weights import STANDARD_WEIGHTS, load_weights
 from heaptrial.errors import BuildError, InputError, UnavailableError
-from heaptrial.plan.environment import parse_assignments, warn_of_dropped_tuning
-from heaptrial.plan.model import Omission, Plan, Subject
+from heaptrial.model import Arm, Subject
+from heaptrial.plan.environment import variables_by_arm, warn_of_dropped_tuning
+from heaptrial.plan.model import Omission, Plan
 from heaptrial.plan.own_command import BENCH, bench_subject
 from heaptrial.plan.suite import Request, matches
 from heaptrial.plan.suites import known_suites
-from heaptrial.plan.suites.marked import case_subjects
+from heaptrial.plan.suites.own import case_subjects
 from heaptrial.plan.suites.timed import workload_subjects
 from heaptrial.progress import Progress
 from heaptrial.text import suggestion
 
 
-def _request(text: str, settings: Settings, progress: Progress) -> Request:
-    name, has_folder, place = text.partition("=")
+def _request(choice: SuiteChoice, settings: Settings, progress: Progress) -> Request:
+    name, folder = choice.name, choice.folder
     suite = known_suites().get(name)
-    if not has_folder:
+    if choice.place is None:
         if suite is None:
             raise InputError(f"unknown suite '{name}'{suggestion(name, known_suites())}")
         if suite.contents is None:
@@ -36,22 +38,19 @@ def _request(text: str, settings: Settings, progress: Progress) -> Request:
         raise InputError(
             f"{name} is a shipped suite: give your folder another name, as in my-{name}"
         )
-    folder = Path.home() / place[2:] if place.startswith("~/") else Path(place)
-    if not place or not folder.is_dir():
-        raise InputError(f"--suite {text}: '{place}' is not a folder")
+    if folder is None or not folder.is_dir():
+        raise InputError(f"--suite {choice}: '{choice.place}' is not a folder")
     return Request(name, folder.absolute(), settings, progress)
 
 
 def suite_requests(settings: Settings, progress: Progress) -> list[Request]:
     # With --only, every shipped suite is searched: the user has said exactly what they want.
     usual = [
-        name
+        SuiteChoice(name)
         for name, suite in known_suites().items()
         if settings.profile in suite.profiles or (settings.only and suite.profiles)
     ]
-    requests = [
-        _request(text, settings, progress) for text in dict.fromkeys(settings.suites or usual)
-    ]
+    requests = [_request(choice, settings, progress) for choice in settings.suite_choices or usual]
     for name, count in Counter(request.suite for request in requests).items():
         if count > 1:
             raise InputError(f"the suite {name} is given twice, with different folders")
@@ -107,17 +106,16 @@ def _build_arms(
             arms.append(build_allocator(allocator, progress))
         except (UnavailableError, BuildError) as error:
             if are_named or allocator is allocators[0]:
-                raise type(error)(f"{allocator.name}: {error}") from None
+                raise error.about(allocator.name) from None
             progress.warn(f"{allocator.name} is unavailable: {error}")
-            # A failed build's message goes on to name paths, which reports must not carry.
-            reason = str(error).partition("; the whole log")[0]
+            reason = error.cause if isinstance(error, BuildError) else error
             omissions.append(Omission(subject=allocator.name, reason=f"unavailable: {reason}"))
     return arms, omissions
 
 
 def make_plan(settings: Settings, progress: Progress) -> Plan:
     allocators = resolve_all(settings.allocators or default_names(), settings.baseline)
-    variables = parse_assignments(settings.env, [allocator.name for allocator in allocators])
+    variables = variables_by_arm(settings.assignments, [allocator.name for allocator in allocators])
     weights = load_weights(Path(settings.weights)) if settings.weights else STANDARD_WEIGHTS
     subjects, left_out = plan_subjects(settings, progress)
     arms, unavailable = _build_arms(allocators, bool(settings.allocators), progress)

@@ -1,16 +1,18 @@
 """Splits a plan by subject, so that every comparison stays whole on one machine."""
 
 import re
+from collections import Counter
 from functools import cache
 from pathlib import Path
 
 from pydantic import BaseModel, Field
 
-from heaptrial.build.cache import digest, file_sha256, tree_digest
+from heaptrial.builder.cache import digest, file_sha256, tree_digest
 from heaptrial.errors import InputError
+from heaptrial.model import Subject
 from heaptrial.paths import cache_folder
-from heaptrial.plan.model import Plan, Subject
-from heaptrial.plan.paths_named import belongs_to_system, with_paths_replaced
+from heaptrial.plan.files import Placed, belongs_to_system, with_files_moved
+from heaptrial.plan.model import Plan
 from heaptrial.text import one_line
 
 MAX_SHARDS = 1000
@@ -47,14 +49,11 @@ def subjects_of_shard(subjects: list[Subject], index: int, count: int) -> list[S
     """Each group goes to the shard that has least of its sort, largest groups first."""
     place: dict[str, int] = {}
     for timed in (True, False):
-        sizes: dict[str, int] = {}
-        for subject in subjects:
-            if subject.timed == timed:
-                sizes[machine_group(subject)] = sizes.get(machine_group(subject), 0) + 1
+        sizes = Counter(machine_group(subject) for subject in subjects if subject.timed == timed)
         loads = [0] * count
-        for group in sorted(sizes, key=lambda group: -sizes[group]):
+        for group, size in sizes.most_common():
             place[group] = loads.index(min(loads))
-            loads[place[group]] += sizes[group]
+            loads[place[group]] += size
     return [subject for subject in subjects if place[machine_group(subject)] == index - 1]
 
 
@@ -69,8 +68,8 @@ def split(plan: Plan, index: int, count: int) -> tuple[Plan, Shard]:
             return str(path)
         return tree_digest(path) if path.is_dir() else file_sha256(path)
 
-    def identity(model: BaseModel, *fields: str) -> str:
-        placeless = with_paths_replaced(model, content)
+    def identity(model: Placed, *fields: str) -> str:
+        placeless = with_files_moved(model, content)
         return digest(placeless.model_dump(include=set(fields) or None))[:16]
 
     shard = Shard(

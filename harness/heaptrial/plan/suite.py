@@ -6,7 +6,8 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from heaptrial.catalogue.settings import Settings
-from heaptrial.plan.model import Omission, Subject
+from heaptrial.model import Subject
+from heaptrial.plan.model import Omission
 from heaptrial.progress import Progress
 
 
@@ -49,15 +50,9 @@ class Request:
         return not only or any(matches(pattern, self.suite, subject_id) for pattern in only)
 
     def omit(self, subject: str, reason: str, count: int = 1, was_asked_for: bool = False) -> None:
-        self.omissions.append(
-            Omission(
-                suite=self.suite,
-                subject=subject,
-                reason=reason,
-                count=count,
-                was_asked_for=was_asked_for,
-            )
-        )
+        omission = Omission(suite=self.suite, subject=subject, reason=reason, count=count)
+        omission.was_asked_for = was_asked_for
+        self.omissions.append(omission)
 
     @property
     def trials(self) -> int:

@@ -6,14 +6,20 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
-from heaptrial.build.elf import check_program
-from heaptrial.build.inputs import generated_inputs
-from heaptrial.catalogue.placeholders import WHEN_PLANNED, WHEN_RUN, filled, placeholders_in
+from heaptrial.builder.elf import check_program
+from heaptrial.builder.inputs import generated_inputs
+from heaptrial.catalogue.placeholders import (
+    WHEN_PLANNED,
+    WHEN_RUN,
+    files_under,
+    filled,
+    placeholders_in,
+)
 from heaptrial.catalogue.workloads import Declaration, Program, Workload
 from heaptrial.errors import BuildError, InputError, UnavailableError
-from heaptrial.plan.model import MEMORY_CAP_KIB, RUN, Command, Subject
+from heaptrial.model import MEMORY_CAP_KIB, Command, Details, Kind, Role, Subject
+from heaptrial.model.metric import Reading
 from heaptrial.plan.suite import Request
-from heaptrial.plan.timed import CLIENT, READY, TIMED, Details
 from heaptrial.text import one_line
 from heaptrial.tomlfile import read_text
 
@@ -27,7 +33,8 @@ def sources_of(workload: Workload) -> list[Path]:
 
 
 def _kept_bytes(declaration: Declaration) -> int:
-    has_patterns = bool(declaration.metrics) or isinstance(declaration.answer, str)
+    has_patterns = any(metric.pattern for metric in declaration.metrics.values())
+    has_patterns |= isinstance(declaration.answer, str)
     return (declaration.keep_kib or (KEPT_FOR_PATTERNS_KIB if has_patterns else KEPT_KIB)) << 10
 
 
@@ -60,6 +67,14 @@ class _Planner:
             raise self.refusal(f"{key}: no such {'folder' if key == 'folder' else 'file'}: {path}")
         return str(path)
 
+    def files(self, texts: list[str]) -> list[str]:
+        """Those that the texts name through a placeholder, and those under the key `files`."""
+        listed = [self.here / filled(text, self.places) for text in self.declaration.files]
+        if absent := [path for path in listed if not path.exists()]:
+            raise self.refusal(f"files: no such file or folder: {absent[0]}")
+        whole = [self.places[name] for name in placeholders_in(texts) & {"inputs", "python"}]
+        return [*map(str, listed), *sorted(whole), *files_under("here", self.here, texts)]
+
     def command(self, program: Program, more_args: list[str]) -> Command:
         declaration = self.declaration
         if program.command:
@@ -67,26 +82,31 @@ class _Planner:
         else:
             argv = [str(self.compiled[self.workload.file.parent / str(program.source)])]
         memory_mib = declaration.memory_mib
+        folder, stdin = self.path("folder", declaration.folder), self.path("stdin", program.stdin)
+        templates = [self.here / name for name in declaration.templates]
+        texts = [*program.texts(), *more_args, *map(read_text, templates)]
+        fixed = [path for path in (folder, stdin) if path and not placeholders_in([path])]
         return Command(
             argv=argv + [filled(word, self.places) for word in program.args + more_args],
             env={key: filled(value, self.places) for key, value in program.env.items()},
-            folder=self.path("folder", declaration.folder),
-            input_path=self.path("stdin", program.stdin),
+            files=[argv[0], *fixed, *map(str, templates), *self.files(texts)],
+            folder=folder,
+            input_path=stdin,
             timeout_s=declaration.timeout_s,
             memory_kib=MEMORY_CAP_KIB if memory_mib is None else memory_mib << 10,
             keep_bytes=_kept_bytes(declaration),
             network=declaration.network,
         )
 
-    def commands(self) -> dict[str, Command]:
-        commands = {RUN: self.command(self.declaration, self.workload.instance.args)}
+    def commands(self) -> dict[Role, Command]:
+        commands = {Role.RUN: self.command(self.declaration, self.workload.instance.args)}
         if self.declaration.command:
-            check_program(Path(commands[RUN].argv[0]))
+            check_program(Path(commands[Role.RUN].argv[0]))
         if client := self.declaration.client:
-            commands[CLIENT] = self.command(client, [])
+            commands[Role.CLIENT] = self.command(client, [])
             if client.ready:
                 asking = Program(command=client.ready, env=client.env)
-                commands[READY] = self.command(asking, [])
+                commands[Role.READY] = self.command(asking, [])
         return commands
 
     def generate(self, command: list[str]) -> None:
@@ -95,7 +115,9 @@ class _Planner:
             if program and program.command and "inputs" not in placeholders_in(program.command[:1]):
                 self.located(program.command)
         try:
-            inputs = generated_inputs(self.workload.file.absolute(), self.located(command))
+            argv = self.located(command)
+            files = [argv[0], *files_under("here", self.here, command)]
+            inputs = generated_inputs(self.workload.file.absolute(), argv, files)
         except BuildError as error:
             raise InputError(str(error)) from None
         self.places["inputs"] = str(inputs)
@@ -116,7 +138,7 @@ class _Planner:
             raise self.refusal("{inputs} is the folder that 'generate' fills, and there is none")
         return Details(
             answer=declaration.answer,
-            metrics=declaration.metrics,
+            metrics={n: Reading(**m.model_dump()) for n, m in declaration.metrics.items()},
             needs=[name for name in WHEN_RUN if name in used],
             templates=list(map(str, templates)),
             places={name: self.places[name] for name in WHEN_PLANNED if name in in_templates},
@@ -132,12 +154,12 @@ def workload_subject(
     return Subject(
         suite=request.suite,
         id=workload.id,
-        kind=TIMED,
+        kind=Kind.TIMED,
         timed=True,
         summary=workload.declaration.summary,
         commands=planner.commands(),
-        repeats={RUN: request.rounds},
+        repeats={Role.RUN: request.rounds},
         metric=workload.declaration.metric,
         threads=workload.instance.threads or workload.declaration.threads,
-        details=details.model_dump(exclude_defaults=True),
+        details=details,
     )

@@ -11,12 +11,12 @@ from rich.text import Text
 from heaptrial.judge.outcomes import Outcome
 from heaptrial.report.charts import style
 from heaptrial.report.escaping import markdown_text
-from heaptrial.report.formats.markdown import chart_markdown, markdown_table
-from heaptrial.report.numbers import percent_range, signed
+from heaptrial.report.markdown import chart_markdown, headed, markdown_table
 from heaptrial.report.tables.model import Cell, Row, Table
 from heaptrial.report.terminal import table_lines
 from heaptrial.store.folder import write_whole
 from heaptrial.summary.ablation import Ablation, SwitchRow
+from heaptrial.summary.numbers import percent_range, signed
 from heaptrial.summary.rows import Interval
 
 PANEL_INCHES = 2.1
@@ -67,16 +67,10 @@ def _notes(ablation: Ablation) -> Iterator[str]:
 
 def ablation_table(ablation: Ablation) -> Table:
     labels = _labels(ablation)
-    rows = [
-        Row(
-            row.switch,
-            [
-                Cell(str(len(row.lost))) if row.measured and ablation.cases else Cell(),
-                *(_cell(_figures(row).get(label)) for label in labels),
-            ],
-        )
-        for row in ablation.switches
-    ]
+    rows = []
+    for row in ablation.switches:
+        lost = Cell(str(len(row.lost))) if row.measured and ablation.cases else Cell()
+        rows.append(Row(row.switch, [lost, *(_cell(_figures(row).get(name)) for name in labels)]))
     title = f"{ablation.allocator} without"
     return Table(title, title, ["cases lost", *labels], rows, list(_notes(ablation)))
 
@@ -117,22 +111,19 @@ def _lost_section(row: SwitchRow) -> str:
         for lost in row.lost
     ]
     table = markdown_table(Table(row.switch, "case", ["with", "without"], rows))
-    body = table if rows else "No case was shown to be lost."
-    return "\n\n".join(
-        filter(None, [f"## {markdown_text(row.switch)}", markdown_text(row.summary), body])
-    )
+    return headed(row.switch, markdown_text(row.summary), table or "No case was shown to be lost.")
 
 
 def write_ablation(folder: Path, ablation: Ablation) -> Path:
     write_whole(folder / "ablation.json", ablation.model_dump_json() + "\n")
-    blocks = [f"# What each defence of {markdown_text(ablation.allocator)} buys"]
-    blocks.append(markdown_table(ablation_table(ablation)))
+    blocks = [markdown_table(ablation_table(ablation))]
     if _labels(ablation):
         chart = _chart(ablation)
         chart.save(folder)
         blocks.append(chart_markdown(chart))
     blocks += [_lost_section(row) for row in ablation.switches if row.measured and ablation.cases]
-    write_whole(folder / "ablation.md", "\n\n".join(blocks) + "\n")
+    title = f"What each defence of {ablation.allocator} buys"
+    write_whole(folder / "ablation.md", headed(title, *blocks, level=1) + "\n")
     return folder / "ablation.md"
 
 

@@ -1,42 +1,37 @@
 """The report that sets runs side by side: one set of tables, for a terminal, Markdown and HTML."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
 
 from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
 
-from heaptrial.judge.outcomes import Outcome
-from heaptrial.report.escaping import markdown_text
 from heaptrial.report.formats.html import templates
-from heaptrial.report.numbers import ABSENT, share
+from heaptrial.report.markdown import headed, joined, markdown_table
+from heaptrial.report.tables.model import Cell, Row, Table
 from heaptrial.store.folder import write_whole
-from heaptrial.summary.comparison import CaseAcross, Cell, Comparison
+from heaptrial.summary.comparison import CaseAcross, Comparison, Outcomes
+from heaptrial.summary.numbers import share
 from heaptrial.text import one_line, printable
 
 TERMINAL_ROWS = 15
 
 
-@dataclass(frozen=True)
-class Table:
-    title: str
-    header: list[str]
-    rows: list[list[str]]
-    note: str = ""
-    is_detail: bool = False
-    """Folded away in HTML, and left out elsewhere."""
-
-
-def _cell(cell: Cell | None) -> str:
+def _cell(cell: Outcomes | None) -> Cell:
     if cell is None:
-        return ABSENT
-    return f"{cell.verdict} {cell.outcomes.get(cell.verdict, 0)}/{sum(cell.outcomes.values())}"
+        return Cell()
+    tally = f"{cell.outcomes.get(cell.verdict, 0)}/{sum(cell.outcomes.values())}"
+    return Cell(f"{cell.verdict} {tally}", outcome=cell.verdict)
 
 
-def _case_rows(cases: list[CaseAcross]) -> list[list[str]]:
-    return [[f"{row.suite}/{row.case}", row.allocator, *map(_cell, row.cells)] for row in cases]
+def _case_rows(cases: list[CaseAcross]) -> list[Row]:
+    return [Row(f"{r.suite}/{r.case}", [Cell(r.allocator), *map(_cell, r.cells)]) for r in cases]
+
+
+def _table(title: str, header: list[str], rows: list[Row], note: str = "") -> Table:
+    return Table(title, header[0], header[1:], rows, [note] if note else [], is_prose=True)
 
 
 def _share_note(comparison: Comparison) -> str:
@@ -52,77 +47,64 @@ def _share_note(comparison: Comparison) -> str:
 def _tables(comparison: Comparison) -> Iterator[Table]:
     columns = [f"{run.name}, glibc {run.glibc}" for run in comparison.runs]
     shares = [
-        [
+        Row(
             row.allocator,
-            *(f"{share(s.stopped)}% ({share(s.detected)})" if s else ABSENT for s in row.shares),
-        ]
+            [
+                Cell(f"{share(s.stopped)}% ({share(s.detected)})") if s else Cell()
+                for s in row.shares
+            ],
+        )
         for row in comparison.shares
     ]
-    yield Table("Stopped (detected)", ["allocator", *columns], shares, _share_note(comparison))
+    yield _table("Stopped (detected)", ["allocator", *columns], shares, _share_note(comparison))
     header = ["case", "allocator", *columns]
     differing = [row for row in comparison.security if row.differs]
     steady = _case_rows([row for row in differing if row.steady])
     note = "Within each run, every trial ended alike." if steady else "None."
-    yield Table("Verdicts that differ", header, steady, note if comparison.security else "")
-    yield Table(
+    yield _table("Verdicts that differ", header, steady, note if comparison.security else "")
+    yield _table(
         "Verdicts that differ, and vary between trials",
         header,
         _case_rows([row for row in differing if not row.steady]),
         "These may be chance: more trials would tell." if len(differing) > len(steady) else "",
     )
-    absences = [[row.run, row.subject, row.reason] for row in comparison.absences]
-    yield Table("Not measured", ["run", "what", "why"], absences)
+    absences = [Row(row.run, [Cell(row.subject), Cell(row.reason)]) for row in comparison.absences]
+    yield _table("Not measured", ["run", "what", "why"], absences)
     for name in dict.fromkeys(row.allocator for row in comparison.security):
         rows = _case_rows([row for row in comparison.security if row.allocator == name])
-        yield Table(f"Every case under {name}", header, rows, is_detail=True)
+        yield replace(_table(f"Every case under {name}", header, rows), is_detail=True)
 
 
 def tables(comparison: Comparison, with_details: bool = False) -> list[Table]:
-    shown = [table for table in _tables(comparison) if table.rows or table.note]
+    shown = [table for table in _tables(comparison) if table.rows or table.notes]
     return [table for table in shown if with_details or not table.is_detail]
 
 
 def render_markdown(comparison: Comparison) -> str:
-    def row(cells: list[str]) -> str:
-        return f"| {' | '.join(map(markdown_text, cells))} |"
-
-    lines = ["# heaptrial, side by side", ""]
-    for table in tables(comparison):
-        lines += [f"## {markdown_text(table.title)}", ""]
-        if table.rows:
-            lines += [row(table.header), "|:--" * len(table.header) + "|"]
-            lines += [*map(row, table.rows), ""]
-        lines += [markdown_text(table.note), ""] if table.note else []
-    return "\n".join(lines)
+    sections = (headed(table.title, markdown_table(table)) for table in tables(comparison))
+    return joined("# heaptrial, side by side", *sections) + "\n"
 
 
 def render_html(comparison: Comparison, links: dict[str, str]) -> str:
-    return (
-        templates()
-        .get_template("comparison.html")
-        .render(
-            runs=comparison.runs,
-            links=links,
-            tables=tables(comparison, with_details=True),
-            outcomes=set(Outcome),
-        )
-    )
+    page = templates().get_template("comparison.html")
+    return page.render(runs=comparison.runs, links=links, tables=tables(comparison, True))
 
 
 def print_comparison(comparison: Comparison, console: Console) -> None:
     for table in tables(comparison):
         console.print(Text(f"\n{table.title}", "bold underline"))
         grid = RichTable(box=None, pad_edge=False)
-        for title in table.header:
+        for title in (table.corner, *table.columns):
             grid.add_column(Text(printable(title).replace(", ", "\n")), overflow="fold")
         for row in table.rows[:TERMINAL_ROWS]:
-            grid.add_row(*(Text(one_line(cell, 400)) for cell in row))
+            texts = (row.label, *(cell.text for cell in row.cells))
+            grid.add_row(*(Text(one_line(text, 400)) for text in texts))
         if table.rows:
             console.print(grid)
         if (more := len(table.rows) - TERMINAL_ROWS) > 0:
             console.print(Text(f"and {more:,} more, in the report", "dim"))
-        if table.note:
-            console.print(Text(printable(table.note), "dim"))
+        for note in table.notes:
+            console.print(Text(printable(note), "dim"))
     console.print()
 
 

@@ -3,12 +3,12 @@
 import math
 from dataclasses import dataclass
 
-from heaptrial.judge.timing import higher_is_better
+from heaptrial.model import PEAK_RSS, WALL, Better, Metric, Unit
 from heaptrial.plan.own_command import BENCH
-from heaptrial.report.numbers import as_ratio
-from heaptrial.summary.cost import PATTERNS, BenchmarkRow
-from heaptrial.summary.means import MEMORY_METRIC, Measure
-from heaptrial.summary.model import Summary
+from heaptrial.summary.cost import PATTERNS
+from heaptrial.summary.means import Measure
+from heaptrial.summary.model import BenchmarkRow, Summary
+from heaptrial.summary.numbers import as_ratio
 from heaptrial.summary.rows import Interval
 
 MICRO = "micro"
@@ -47,13 +47,14 @@ class Yardstick:
     measure: Measure
     suite: str
     costs: dict[str, Cost]
+    workload: str = ""
 
 
 def cost_of(row: BenchmarkRow) -> Cost | None:
     if not row.ratio:
         return None
     low, high = row.interval or UNKNOWN
-    if not higher_is_better(row.metric):
+    if row.better is Better.LOWER:
         return Cost(row.ratio, (low, high))
     return Cost(1 / row.ratio, (1 / high, 1 / low if low else math.inf))
 
@@ -99,12 +100,12 @@ def workload_rows(
     timed_by = {
         (row.suite, row.workload): row.metric
         for row in summary.benchmarks
-        if row.primary and not row.metric.endswith("_kib")
+        if row.primary and Metric.named(row.metric).unit is not Unit.KIB
     }
     found: dict[tuple[str, str], dict[str, BenchmarkRow]] = {}
     for row in summary.benchmarks:
         workload = (row.suite, row.workload)
-        metric = MEMORY_METRIC if measure == "memory" else timed_by.get(workload, "wall_s")
+        metric = PEAK_RSS.name if measure == "memory" else timed_by.get(workload, WALL.name)
         if row.metric == metric:
             found.setdefault(workload, {})[row.allocator] = row
     return found
@@ -117,6 +118,7 @@ def workload_yardsticks(summary: Summary, measure: Measure) -> list[Yardstick]:
             measure,
             suite,
             {name: cost for name, row in rows.items() if (cost := cost_of(row))},
+            workload,
         )
         for (suite, workload), rows in workload_rows(summary, measure).items()
     ]
@@ -124,7 +126,7 @@ def workload_yardsticks(summary: Summary, measure: Measure) -> list[Yardstick]:
 
 def footprint_yardsticks(summary: Summary) -> list[Yardstick]:
     sticks = workload_yardsticks(summary, "memory")
-    return [stick for stick in sticks if stick.label.startswith(f"{MICRO}/{FOOTPRINT},")]
+    return [stick for stick in sticks if (stick.suite, stick.workload) == (MICRO, FOOTPRINT)]
 
 
 def main_yardstick(summary: Summary, measure: Measure) -> Yardstick | None:

@@ -13,10 +13,6 @@ _MARKDOWN_BLOCK_START = re.compile(r"^(?:\d+(?=[.)](?: |$))|(?=[-+#=]+(?: |$)|[-
 _MARKDOWN_LINK_START = re.compile(r"(?i)[@#](?=\w)|:(?=//|[\w+-]+:)|www(?=\.)")
 _WORD_JOINER = "&#8288;"
 
-_XML = str.maketrans(
-    {"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;", "'": "&#39;", "\n": "&#10;"}
-)
-
 _LATEX = {
     **{character: "\\" + character for character in "#$%&_{}"},
     # Bare, these could be read as an argument of the \\ that ends the row before.
@@ -51,11 +47,6 @@ def markdown_code(text: str) -> str:
     code = printable(text).replace("\n", "\\n")
     fence = "`" * (max(map(len, re.findall("`+", code)), default=0) + 1)
     return f"{fence} {code} {fence}" if "`" in code else f"{fence}{code or ' '}{fence}"
-
-
-def xml_text(text: str) -> str:
-    """For an element's content or a quoted attribute, in XML and in HTML."""
-    return printable(text).translate(_XML)
 
 
 def latex_text(text: str) -> str:

@@ -2,23 +2,25 @@
 
 import glob
 import shlex
-from collections import Counter
 from collections.abc import Iterator
+from pathlib import Path
 
-from heaptrial.build.allocators import Arm
 from heaptrial.errors import InputError
-from heaptrial.execute.facts import Trial
 from heaptrial.execute.loading import UNQUOTABLE, invocation
-from heaptrial.judge.cells import SECURITY_KINDS, judge_cell
+from heaptrial.judge.cells import judge_cell
 from heaptrial.judge.outcomes import verdict
 from heaptrial.judge.proof import unproved
 from heaptrial.judge.timing import metrics_of, workload_failure
-from heaptrial.plan.model import BUG, CONTROL, PROOF, RUN, WARMUP, Command, Subject
+from heaptrial.model import Arm, Command, Facts, Role, Subject
+from heaptrial.model.subject import SECURITY_KINDS
+from heaptrial.plan.files import belongs_to_system, files_of
+from heaptrial.plan.host import Image
+from heaptrial.report.evidence import control_text
 from heaptrial.report.explain_plain import plain_lines
-from heaptrial.report.in_container import in_container
-from heaptrial.report.numbers import quantity
 from heaptrial.store.results import Results
-from heaptrial.text import counted, program_output, suggestion
+from heaptrial.summary.numbers import quantity
+from heaptrial.summary.wording import sentence
+from heaptrial.text import program_output, suggestion
 
 _OBSERVER_INPUTS = ("HEAPTRIAL_CLOCK", "HEAPTRIAL_INPUT_FILE")
 
@@ -62,44 +64,57 @@ def by_hand(command: Command, arm: Arm) -> str:
     return f"(cd {shlex.quote(command.folder)} && {line})" if command.folder else line
 
 
-def _output_lines(trial: Trial) -> Iterator[str]:
-    for stream in ("stdout", "stderr"):
-        for line in program_output(trial.get(stream, "")).strip().splitlines()[:8]:
+def in_container(line: str, image: Image | None, subject: Subject, arm: Arm) -> str:
+    if image is None:
+        return line
+    files = map(Path, [*files_of(subject), *files_of(arm)])
+    paths = {path for path in files if not belongs_to_system(path)}
+    volumes = [word for path in sorted(paths) for word in ("-v", f"{path}:{path}:ro")]
+    options = ["--rm", "--init", "--network", "none", *volumes, "--entrypoint", "sh"]
+    return shlex.join(
+        ["docker", "run", *options, image.id.removeprefix("sha256:")[:12], "-c", line]
+    )
+
+
+def _output_lines(trial: Facts | None) -> Iterator[str]:
+    for stream, stored in (("stdout", trial.stdout), ("stderr", trial.stderr)) if trial else ():
+        for line in program_output(stored).strip().splitlines()[:8]:
             yield f"      {stream}: {line}"
 
 
 def _case_lines(results: Results, subject: Subject, allocator: str) -> Iterator[str]:
     cell = judge_cell(results, subject, allocator)
-    trials, controls = (results.trials(subject, allocator, role) for role in (BUG, CONTROL))
     yield f"Verdict: {verdict(judgement.outcome for judgement in cell.judgements)}"
-    for judgement, count in Counter(cell.judgements).most_common():
-        yield f"  {count}/{len(trials)} {judgement.outcome}: {judgement.reason}"
-        yield from _output_lines(trials[cell.judgements.index(judgement)])
-    if cell.control_failure:
-        yield f"Control: failed: {cell.control_failure}"
-        yield from _output_lines(controls[0]) if controls else ()
-    elif controls:
-        yield f"Control: {counted(len(controls), 'clean run')} without the bug"
+    for judgement, size, first in cell.groups():
+        yield f"  {size}/{len(cell.trials)} {judgement.outcome}: {sentence(judgement.reason)}"
+        yield from _output_lines(first)
+    if control := control_text(cell):
+        yield f"Control: {control}"
+        yield from _output_lines(cell.failed_control)
 
 
 def _workload_lines(results: Results, subject: Subject, allocator: str) -> Iterator[str]:
-    runs = results.trials(subject, allocator, RUN)
+    runs = results.trials(subject, allocator, Role.RUN)
     if failure := workload_failure(results, subject, allocator):
-        yield f"Failed: {failure}"
-        before = [t for role in (PROOF, WARMUP) for t in results.trials(subject, allocator, role)]
+        yield f"Failed: {sentence(failure)}"
+        before = [
+            t
+            for role in (Role.PROOF, Role.WARMUP)
+            for t in results.trials(subject, allocator, role)
+        ]
         tried = [*before, *runs]
-        for trial in [t for t in tried if t.get("exit") != 0][:1] or tried[-1:]:
+        for trial in [t for t in tried if t.exit != 0][:1] or tried[-1:]:
             yield from _output_lines(trial)
-            yield from _output_lines(trial.get("client", {}))
+            yield from _output_lines(trial.client)
         return
     for trial in runs:
         figures = [f"{m} {quantity(m, v)}" for m, v in metrics_of(subject, trial).items()]
-        yield f"  round {trial['index'] + 1}: {', '.join(figures)}"
+        yield f"  round {trial.index + 1}: {', '.join(figures)}"
 
 
 def _through_harness(results: Results, subject: Subject, arm: Arm) -> str:
     settings = results.manifest.settings
-    suite = next((s for s in settings.suites if s.startswith(f"{subject.suite}=")), subject.suite)
+    suite = str(settings.choice_of(subject.suite))
     flags = ["-a", arm.spec, "--suite", suite, "--only", glob.escape(subject.id)]
     flags += [f"--env={arm.name}:{key}={value}" for key, value in arm.env.items()]
     flags += [f"--container={name}" for name in settings.containers]
@@ -109,10 +124,8 @@ def _through_harness(results: Results, subject: Subject, arm: Arm) -> str:
 def _repeat_lines(results: Results, subject: Subject, arm: Arm) -> Iterator[str]:
     if not subject.commands:  # imported from another tool's results
         return
-    command = subject.commands.get(BUG) or next(iter(subject.commands.values()))
-    needs_set_up = subject.details.get("needs") or any(
-        key in command.env for key in _OBSERVER_INPUTS
-    )
+    command = subject.commands.get(Role.BUG) or next(iter(subject.commands.values()))
+    needs_set_up = subject.details.needs or any(key in command.env for key in _OBSERVER_INPUTS)
     if needs_set_up:
         yield from ("", "It needs the harness to set it up. Repeat it with:")
         yield _through_harness(results, subject, arm)
@@ -125,11 +138,11 @@ def explain(results: Results, subject: Subject, arm: Arm) -> Iterator[str]:
     yield f"{subject.name} under {arm.name} ({arm.origin}, SHA-256 {arm.sha256[:12]})"
     yield subject.summary + (f" (CWE-{subject.cwe})" if subject.cwe else "")
     for label in ("budget", "advisory"):
-        if text := subject.details.get(label):
+        if text := getattr(subject.details, label):
             yield f"{label.capitalize()}: {text}"
     yield ""
     if reason := unproved(results, arm.name):
-        yield f"Not run: {arm.name} {reason}"
+        yield f"Not run: {arm.name} {sentence(reason)}"
     elif subject.kind in SECURITY_KINDS:
         yield from _case_lines(results, subject, arm.name)
     else:

@@ -5,18 +5,10 @@ from dataclasses import dataclass
 from itertools import zip_longest
 
 from heaptrial.judge.outcomes import NO_VERDICT
-from heaptrial.report.answer import listed, stops_clearly_more
-from heaptrial.report.costs import (
-    MICRO,
-    Yardstick,
-    footprint_yardsticks,
-    means_of_several,
-    overhead_yardsticks,
-    workload_yardsticks,
-)
-from heaptrial.report.numbers import ratio, share
-from heaptrial.summary.model import Summary
-from heaptrial.summary.security import ShareRow
+from heaptrial.report import costs
+from heaptrial.report.leaders import listed, stops_clearly_more
+from heaptrial.summary.model import ShareRow, Summary
+from heaptrial.summary.numbers import ratio, share
 
 LEAST_RATIO = 1.05
 RULE = (
@@ -63,7 +55,7 @@ def _single_cases(summary: Summary, name: str) -> Iterator[Loss]:
         yield Loss("single cases", text, len(cases))
 
 
-def _costs(sticks: list[Yardstick], name: str) -> Iterator[Loss]:
+def _costs(sticks: list[costs.Yardstick], name: str) -> Iterator[Loss]:
     for stick in sticks:
         if ours := stick.costs.get(name):
             beaten_by = {n: c.ratio for n, c in stick.costs.items() if ours.is_clearly_above(c)}
@@ -92,11 +84,16 @@ def losses(summary: Summary) -> dict[str, list[Loss]]:
     """For each allocator that ran, with the kinds taking turns so that the first few vary."""
     names = [allocator.name for allocator in summary.allocators if allocator.usable]
     # One loop at one size is no reason to choose: the weighted overhead speaks for those.
-    singles = [*workload_yardsticks(summary, "time"), *workload_yardsticks(summary, "memory")]
+    singles = [
+        *costs.workload_yardsticks(summary, "time"),
+        *costs.workload_yardsticks(summary, "memory"),
+    ]
     sticks = (
-        overhead_yardsticks(summary) + means_of_several(summary) + footprint_yardsticks(summary)
+        costs.overhead_yardsticks(summary)
+        + costs.means_of_several(summary)
+        + costs.footprint_yardsticks(summary)
     )
-    sticks += [stick for stick in singles if stick.suite != MICRO]
+    sticks += [stick for stick in singles if stick.suite != costs.MICRO]
     found = {}
     for name in names if len(names) > 1 else ():
         kinds = (

@@ -3,14 +3,13 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from heaptrial.judge.cells import SECURITY_KINDS
 from heaptrial.judge.outcomes import NO_VERDICT, STOPPED, Outcome
-from heaptrial.report.evidence import Evidence, Finding, cell_evidence
+from heaptrial.model.subject import SECURITY_KINDS
+from heaptrial.report.evidence import Evidence, Observation, cell_evidence
 from heaptrial.report.model import Report
 from heaptrial.report.tables.model import Cell
 from heaptrial.report.tables.security import share_cell, shares_by_family
-from heaptrial.summary.model import Summary
-from heaptrial.summary.security import CaseRow, SecurityRow
+from heaptrial.summary.model import CaseRow, SecurityRow, Summary
 
 
 class Key(NamedTuple):
@@ -77,7 +76,7 @@ class Matrix:
 
 
 def _totals(summary: Summary) -> dict[tuple[str | None, str | None], list[Cell]]:
-    names = [allocator.name for allocator in summary.allocators]
+    names = summary.names
     totals = {
         group: [share_cell(rows.get(name)) for name in names]
         for group, rows in shares_by_family(summary).items()
@@ -115,7 +114,7 @@ def outcome_matrix(report: Report) -> Matrix:
             row = rows[case.suite, case.case, allocator]
             evidence = cell_evidence(results, subjects[case.suite, case.case], allocator)
             if not row.trials:
-                evidence = Evidence(0, (Finding(0, row.verdict, row.reason),), "")
+                evidence = Evidence(0, (Observation(0, row.verdict, row.reason),), "")
             cells.append(_cell(row, positions.setdefault(evidence, len(positions))))
         suite = SuiteMatrix(case.suite, case.scored, totals[case.suite, None])
         families = suites.setdefault(case.suite, suite).families

@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.text import Text
 
 from heaptrial.report import notes
-from heaptrial.report.tables import features, scorecard, security, watched
+from heaptrial.report.tables import features, profiled, scorecard, security
 from heaptrial.report.tables.model import Cell, Row, Table
 from heaptrial.summary.model import Summary
 from heaptrial.text import one_line
@@ -17,7 +17,7 @@ from heaptrial.text import one_line
 WIDTH = 100
 LABEL_WIDTH = 24
 MAX_PROBLEMS = 10
-MAX_WATCHED_ROWS = 24
+MAX_PROFILED_ROWS = 24
 _GAP = 2
 _LONGEST_NAME, _ONE_LINE_HEADING, _NARROW_HEADING = 64, 15, 10
 _SIDE_BY_SIDE = 6
@@ -27,9 +27,7 @@ _STYLES = {"": "", "better": "green", "worse": "red", "quiet": "dim"}
 def _inline(row: Row) -> Row:
     """A detail in brackets shares its figure's line, padded so that the figures align."""
     cells = [
-        replace(cell, text=f"{cell.text} {cell.detail:<5}", detail="")
-        if cell.detail.startswith("(")
-        else cell
+        replace(cell, text=f"{cell.text} {cell.detail:<5}", detail="") if cell.is_inline else cell
         for cell in row.cells
     ]
     return replace(row, cells=cells)
@@ -111,10 +109,10 @@ def _listed(title: str, items: list[str], style: str) -> Iterator[Text]:
 
 
 def _shortened(table: Table) -> Table:
-    if len(table.rows) <= MAX_WATCHED_ROWS:
+    if len(table.rows) <= MAX_PROFILED_ROWS:
         return table
     rest = f"{table.title}: the rest is in the report."
-    return replace(table, rows=table.rows[:MAX_WATCHED_ROWS], notes=[*table.notes, rest])
+    return replace(table, rows=table.rows[:MAX_PROFILED_ROWS], notes=[*table.notes, rest])
 
 
 def _tables(summary: Summary) -> list[Table]:
@@ -129,7 +127,7 @@ def _tables(summary: Summary) -> list[Table]:
         features.abi_counts(summary),
         *measured,
         scorecard.cost_summary(summary),
-        *map(_shortened, (watched.peak_pss(summary), watched.perf_table(summary))),
+        *map(_shortened, (profiled.peak_pss(summary), profiled.perf_table(summary))),
     ]
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -59,3 +60,22 @@ class Combination:
     def excesses(self, weights: Sequence[float]) -> list[float]:
         """What each series adds to the arithmetic mean, above 1."""
         return [float(part) for part in np.expm1(self.centres) * self._shares(weights)]
+
+
+class Overhead(NamedTuple):
+    percent: Estimate
+    geometric_percent: Estimate
+    contributions: list[float]
+    """Each size's points of `percent`, in the order of the weights."""
+
+
+def weighted_overhead(
+    by_size: Sequence[Series], weights: Sequence[float], confidence: float = CONFIDENCE
+) -> Overhead:
+    """(Sum of weight x latency / baseline latency - 1) x 100."""
+    sizes = Combination(by_size, confidence)
+    return Overhead(
+        sizes.arithmetic_mean(weights).as_percent(),
+        sizes.geometric_mean(weights).as_percent(),
+        [excess * 100 for excess in sizes.excesses(weights)],
+    )

@@ -29,10 +29,6 @@ class Estimate(NamedTuple):
         return Estimate(*((part - 1) * 100 for part in self))
 
 
-def _t_quantile(samples: int, confidence: float) -> float:
-    return float(special.stdtrit(samples - 1, (1 + confidence) / 2))
-
-
 @cache
 def _signed_rank_cut(n: int, confidence: float) -> int:
     """How many Walsh averages lie outside each end of the interval; -1 if n is too small."""
@@ -63,7 +59,8 @@ def _walsh_averages(values: Floats) -> Floats:
 
 
 def _t_interval(values: Floats, centre: float, confidence: float) -> Estimate:
-    margin = _t_quantile(len(values), confidence) * float(values.std(ddof=1)) / len(values) ** 0.5
+    quantile = float(special.stdtrit(len(values) - 1, (1 + confidence) / 2))
+    margin = quantile * float(values.std(ddof=1)) / len(values) ** 0.5
     mean = float(values.mean())
     return Estimate(centre, min(centre, mean - margin), max(centre, mean + margin))
 

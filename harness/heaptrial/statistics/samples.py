@@ -7,8 +7,7 @@ from functools import reduce
 from itertools import chain, pairwise
 from operator import or_
 
-from heaptrial.catalogue.plain import Combination
-from heaptrial.judge.properties import Sample
+from heaptrial.model import Combine, Sample
 
 # Past this share of steps seen only once, many more are yet unseen, and the figure is too low.
 _UNDERSAMPLED = 0.25
@@ -53,7 +52,7 @@ def _spread(runs: Runs) -> Sample:
     return Sample(min(varying_bits, round(math.log2(places))))
 
 
-_COMBINE: dict[Combination, Callable[[Runs], Sample]] = {
+_COMBINE: dict[Combine, Callable[[Runs], Sample]] = {
     "median": _median,
     "maximum": _maximum,
     "mean": _mean,
@@ -62,6 +61,6 @@ _COMBINE: dict[Combination, Callable[[Runs], Sample]] = {
 }
 
 
-def combine(how: Combination, runs: Runs) -> Sample:
+def combine(how: Combine, runs: Runs) -> Sample:
     """Each run has one sample or more."""
     return _COMBINE[how](runs)

@@ -1,7 +1,6 @@
 """Writes a run's folder, so that a crash at any moment loses no finished trial."""
 
 import fcntl
-import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -11,17 +10,17 @@ from pathlib import Path
 from typing import Self
 
 from heaptrial.errors import HeaptrialError, InputError
-from heaptrial.execute.facts import Trial
+from heaptrial.model import Trial
 from heaptrial.plan.host import Host
 from heaptrial.store.manifest import MANIFEST, Manifest
 from heaptrial.store.results import MAX_LINE_BYTES, TRIALS, Results, load_results
+from heaptrial.store.trials import trial_line
 
 RESULTS_HOME = Path("heaptrial-results")
 MATRIX = "matrix.json"
 """In place of a manifest, in a folder that holds one run for each of several images."""
 
 _RUN_FILES = (MANIFEST, MATRIX)
-_encode = json.JSONEncoder(separators=(",", ":")).encode
 
 
 @contextmanager
@@ -122,7 +121,7 @@ class RunFolder:
     def append(self, trial: Trial) -> None:
         if not self.results.add(trial):
             return
-        line = (_encode(trial) + "\n").encode()
+        line = (trial_line(trial) + "\n").encode()
         try:
             while line:
                 line = line[os.write(self._file, line) :]

@@ -3,15 +3,19 @@
 import json
 from collections import Counter
 from pathlib import Path
+from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
 from heaptrial.catalogue.settings import Settings
 from heaptrial.errors import InputError
+from heaptrial.model import Kind, Role
 from heaptrial.plan.host import Host
-from heaptrial.plan.model import RUN, Plan
-from heaptrial.store.shape import first_problem
+from heaptrial.plan.model import Plan
+from heaptrial.store.migration import migrate
+from heaptrial.store.trials import first_problem
 from heaptrial.text import one_line
+from heaptrial.tomlfile import Model
 
 FORMAT = 1
 MANIFEST = "manifest.json"
@@ -40,11 +44,31 @@ def _flaw_in(plan: Plan) -> str | None:
                 return f"it names '{one_line(name)}' twice"
     for subject in plan.subjects:
         in_range = all(0 <= count <= MAX_REPEATS for count in subject.repeats.values())
-        if not in_range or (subject.timed and RUN not in subject.repeats):
+        if not in_range or (subject.timed and Role.RUN not in subject.repeats):
             return f"{one_line(subject.name)}: expected 0 to {MAX_REPEATS:,} repeats of each role"
+        if subject.kind is Kind.PROPERTY and not subject.details.unit:
+            return f"{one_line(subject.name)}: a property has no unit"
     if not plan.weights or not all(size > 0 and 0 < w <= 1 for size, w in plan.weights.items()):
         return "expected weights above 0 and at most 1"
     return None
+
+
+def read_json(path: Path) -> Any:
+    try:
+        if path.stat().st_size > MAX_MANIFEST_BYTES:
+            raise InputError(f"{path}: larger than the limit of {MAX_MANIFEST_BYTES >> 20} MiB")
+        return json.loads(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path}: damaged: {one_line(str(error))}") from None
+
+
+def checked(model: type[Model], content: object, path: Path) -> Model:
+    try:
+        return model.model_validate(content)
+    except ValidationError as error:
+        raise InputError(f"{path}: damaged: {first_problem(error)}") from None
 
 
 def read_manifest(folder: Path) -> Manifest:
@@ -52,14 +76,7 @@ def read_manifest(folder: Path) -> Manifest:
     if not path.is_file():
         cause = f"it has no {MANIFEST}" if folder.is_dir() else "no such folder"
         raise InputError(f"{folder}: not a results folder: {cause}")
-    try:
-        if path.stat().st_size > MAX_MANIFEST_BYTES:
-            raise InputError(f"{path}: larger than the limit of {MAX_MANIFEST_BYTES >> 20} MiB")
-        content = json.loads(path.read_bytes())
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path}: damaged: {one_line(str(error))}") from None
+    content = read_json(path)
     version = content.get("format") if isinstance(content, dict) else None
     if type(version) is not int or version < 1:
         raise InputError(f"{path}: damaged: it has no format number")
@@ -71,10 +88,8 @@ def read_manifest(folder: Path) -> Manifest:
     if isinstance(settings := content.get("settings"), dict):
         # A later release may have more settings. The plan holds all that came of them.
         content["settings"] = {k: v for k, v in settings.items() if k in Settings.model_fields}
-    try:
-        manifest = Manifest.model_validate(content)
-    except ValidationError as error:
-        raise InputError(f"{path}: damaged: {first_problem(error)}") from None
+    manifest = checked(Manifest, content, path)
     if flaw := _flaw_in(manifest.plan):
         raise InputError(f"{path}: damaged: {flaw}")
+    migrate(manifest.plan)
     return manifest

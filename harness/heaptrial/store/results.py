@@ -5,11 +5,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from heaptrial.errors import InputError
-from heaptrial.execute.facts import Trial, key_of
-from heaptrial.plan.jobs import ALLOCATOR_ITSELF, Key
-from heaptrial.plan.model import Subject
+from heaptrial.model import ALLOCATOR_ITSELF, Key, Kind, Role, Subject, Trial
 from heaptrial.store.manifest import Manifest, read_manifest
-from heaptrial.store.shape import DamageError, parse_trial
+from heaptrial.store.trials import DamageError, parse_trial
 from heaptrial.text import one_line
 
 TRIALS = "trials.jsonl"
@@ -23,8 +21,8 @@ class Results:
 
     def add(self, trial: Trial) -> bool:
         """Says whether the trial was new. The first copy of a key stands."""
-        key = key_of(trial)
-        return self._cells.setdefault(key[:4], {}).setdefault(key.index, trial) is trial
+        cell = self._cells.setdefault((trial.suite, trial.subject, trial.allocator, trial.role), {})
+        return cell.setdefault(trial.index, trial) is trial
 
     def __contains__(self, key: object) -> bool:
         return isinstance(key, Key) and key.index in self._cells.get(key[:4], ())
@@ -32,7 +30,7 @@ class Results:
     def __iter__(self) -> Iterator[Trial]:
         return (trial for cell in self._cells.values() for trial in cell.values())
 
-    def trials(self, subject: Subject, allocator: str, role: str) -> list[Trial]:
+    def trials(self, subject: Subject, allocator: str, role: Role) -> list[Trial]:
         """In the order of their indices."""
         cell = self._cells.get((subject.suite, subject.id, allocator, role), {})
         return [cell[index] for index in sorted(cell)]
@@ -41,7 +39,7 @@ class Results:
     def allocators(self) -> list[str]:
         return [arm.name for arm in self.manifest.plan.arms]
 
-    def subjects(self, *kinds: str) -> list[Subject]:
+    def subjects(self, *kinds: Kind) -> list[Subject]:
         return [subject for subject in self.manifest.plan.subjects if subject.kind in kinds]
 
 
@@ -80,11 +78,8 @@ def load_results(folder: Path) -> Results:
     allocators = set(results.allocators)
     subjects = {(s.suite, s.id) for s in (ALLOCATOR_ITSELF, *results.manifest.plan.subjects)}
     for number, trial in _numbered_trials(path):
-        if (
-            trial["allocator"] not in allocators
-            or (trial["suite"], trial["subject"]) not in subjects
-        ):
-            name = one_line("{suite}/{subject} under {allocator}".format_map(trial))
+        if trial.allocator not in allocators or (trial.suite, trial.subject) not in subjects:
+            name = one_line(f"{trial.suite}/{trial.subject} under {trial.allocator}")
             raise _damaged(path, number, f"the manifest has no {name}")
         results.add(trial)
     return results

@@ -17,7 +17,7 @@ class Column(BaseModel):
     missing_trials: int
 
 
-class Cell(BaseModel):
+class Outcomes(BaseModel):
     verdict: Outcome
     outcomes: dict[Outcome, int]
 
@@ -26,7 +26,7 @@ class CaseAcross(BaseModel):
     suite: str
     case: str
     allocator: str
-    cells: list[Cell | None]
+    cells: list[Outcomes | None]
     """One for each run. Null where that run does not have it."""
     differs: bool
     """The verdicts are not all the same."""
@@ -72,11 +72,11 @@ def _column(name: str, summary: Summary) -> Column:
 
 
 def _cases(summaries: list[Summary]) -> list[CaseAcross]:
-    table: dict[tuple[str, str, str], list[Cell | None]] = {}
+    table: dict[tuple[str, str, str], list[Outcomes | None]] = {}
     for position, summary in enumerate(summaries):
         for row in summary.security:
             cells = table.setdefault((row.suite, row.case, row.allocator), [None] * len(summaries))
-            cells[position] = Cell(verdict=row.verdict, outcomes=row.outcomes)
+            cells[position] = Outcomes(verdict=row.verdict, outcomes=row.outcomes)
     return [
         CaseAcross(
             suite=suite,

@@ -3,10 +3,10 @@
 from pydantic import BaseModel
 
 from heaptrial.judge.conformance import Result, judge_check, worst
-from heaptrial.plan.model import RUN
-from heaptrial.plan.suites.abi import CHECK
+from heaptrial.model import Kind, Role
 from heaptrial.store.results import Results
 from heaptrial.summary.rows import FailureRow
+from heaptrial.summary.wording import sentence
 
 
 class ConformanceRow(BaseModel):
@@ -23,27 +23,23 @@ class ConformanceRow(BaseModel):
 def conformance_rows(results: Results) -> tuple[list[ConformanceRow], list[FailureRow]]:
     """A check that could not be made has no row, and is listed among the failures."""
     rows, failures = [], []
-    for subject in results.subjects(CHECK):
+    for subject in results.subjects(Kind.CHECK):
         for allocator in results.allocators:
-            trials = results.trials(subject, allocator, RUN)
+            trials = results.trials(subject, allocator, Role.RUN)
             if not trials:
                 continue
-            result, reason = worst([judge_check(trial) for trial in trials])
+            result, problem = worst(map(judge_check, trials))
             if result is None:
-                failures.append(
-                    FailureRow(
-                        allocator=allocator, suite=subject.suite, subject=subject.id, reason=reason
-                    )
-                )
+                failures += [FailureRow.of(subject, allocator, problem)] if problem else []
                 continue
             rows.append(
                 ConformanceRow(
                     check=subject.id,
                     allocator=allocator,
                     result=result,
-                    reason=reason,
+                    reason=sentence(problem),
                     summary=subject.summary,
-                    source=subject.details["source"],
+                    source=subject.details.source,
                 )
             )
     return rows, failures

@@ -6,13 +6,12 @@ from collections.abc import Iterator
 
 from pydantic import BaseModel
 
-from heaptrial.catalogue.benchres import IMPORTED
 from heaptrial.judge.proof import unproved
 from heaptrial.judge.timing import metrics_of, workload_failure
-from heaptrial.plan.model import RUN, Subject
-from heaptrial.statistics.overhead import weighted_overhead
+from heaptrial.model import Better, Kind, Role, Subject
+from heaptrial.statistics.combined import Series, weighted_overhead
 from heaptrial.statistics.paired import CONFIDENCE, hodges_lehmann, log_ratios, median_estimate
-from heaptrial.statistics.stopping import CONFIDENCE_WHEN_STOPPING
+from heaptrial.statistics.stopping import CONFIDENCE_WHEN_STOPPING, is_precise
 from heaptrial.store.results import Results
 from heaptrial.summary.rows import FailureRow, Interval
 
@@ -26,6 +25,7 @@ class BenchmarkRow(BaseModel):
     workload: str
     allocator: str
     metric: str
+    better: Better = Better.LOWER
     median: float
     median_interval: Interval | None
     """Null, as is `interval`, for a single run: only an import has those."""
@@ -73,25 +73,23 @@ class Measurements:
             self._read_rounds(results, subject)
 
     def _read_rounds(self, results: Results, subject: Subject) -> None:
-        runs = [run for name in self.allocators for run in results.trials(subject, name, RUN)]
-        machines = Counter(run.get("machine") for run in runs)
+        runs = [run for name in self.allocators for run in results.trials(subject, name, Role.RUN)]
+        machines = Counter(run.machine for run in runs)
         home = max(machines, key=machines.__getitem__, default=None)
-        away = {run["index"] for run in runs if run.get("machine") != home}
-        rounds = {run["index"] for run in runs}
+        away = {run.index for run in runs if run.machine != home}
+        rounds = {run.index for run in runs}
         self._home_rounds[subject.name] = rounds - away
-        if results.manifest.settings.precision or len(rounds) > subject.repeats[RUN]:
+        if results.manifest.settings.precision or len(rounds) > subject.repeats[Role.RUN]:
             self.confidence = CONFIDENCE_WHEN_STOPPING
 
     def _read(self, results: Results, subject: Subject, name: str) -> None:
-        if reason := workload_failure(results, subject, name):
-            self.failures.append(
-                FailureRow(allocator=name, suite=subject.suite, subject=subject.id, reason=reason)
-            )
+        if problem := workload_failure(results, subject, name):
+            self.failures.append(FailureRow.of(subject, name, problem))
             return
         by_metric = self._values[subject.name, name] = {}
-        for trial in results.trials(subject, name, RUN):
+        for trial in results.trials(subject, name, Role.RUN):
             for metric, value in metrics_of(subject, trial).items():
-                by_metric.setdefault(metric, {})[trial["index"]] = value
+                by_metric.setdefault(metric, {})[trial.index] = value
 
     def metrics(self, subject_name: str, allocator: str) -> dict[str, Rounds]:
         return self._values.get((subject_name, allocator), {})
@@ -113,7 +111,7 @@ def _benchmark_row(
     values = list(measured.on_one_machine(subject.name, rounds).values())
     paired = list(measured.log_ratios(subject.name, metric, allocator, baseline).values())
     # An import shows what its file holds, which is often one run. Our own figures need two.
-    fewest = 1 if subject.kind == IMPORTED else 2
+    fewest = 1 if subject.kind is Kind.IMPORTED else 2
     if len(values) < fewest:
         return None
     row = BenchmarkRow(
@@ -121,6 +119,7 @@ def _benchmark_row(
         workload=subject.id,
         allocator=allocator,
         metric=metric,
+        better=subject.metric_named(metric).better,
         median=values[0],
         median_interval=None,
         ratio=math.exp(paired[0]) if len(paired) >= fewest else None,
@@ -173,3 +172,18 @@ def overhead_rows(
                 geometric_interval=overhead.geometric_percent[1:],
                 contributions=dict(zip(weights, overhead.contributions, strict=True)),
             )
+
+
+def comparisons(measured: Measurements, subject: Subject) -> list[Series]:
+    """Each allocator against the first that works. One alone is held to its own values."""
+    names = [name for name in measured.allocators if measured.metrics(subject.name, name)]
+    if len(names) == 1:
+        values = measured.metrics(subject.name, names[0])[subject.metric]
+        return [{index: math.log(value) for index, value in values.items() if value > 0}]
+    return [measured.log_ratios(subject.name, subject.metric, name, names[0]) for name in names[1:]]
+
+
+def imprecise(measured: Measurements, percent: float) -> list[Subject]:
+    # A metric that is always zero has no ratio, and more rounds would give it none.
+    series = ((subject, comparisons(measured, subject)) for subject in measured.subjects)
+    return [subject for subject, each in series if not is_precise(filter(None, each), percent)]

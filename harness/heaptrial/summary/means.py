@@ -5,15 +5,12 @@ from typing import Literal, get_args
 
 from pydantic import BaseModel
 
-from heaptrial.judge.timing import higher_is_better
-from heaptrial.plan.model import Subject
+from heaptrial.model import PEAK_RSS, WALL, Metric, Subject, Unit
 from heaptrial.statistics.combined import Combination
 from heaptrial.summary.cost import Measurements, Rounds
 from heaptrial.summary.rows import Interval
 
 Measure = Literal["time", "memory"]
-
-MEMORY_METRIC = "peak_rss_kib"
 
 
 class GeometricMeanRow(BaseModel):
@@ -31,10 +28,11 @@ class GeometricMeanRow(BaseModel):
     """The suite's other workloads, each with the reason. They are the same for every allocator."""
 
 
-def metric_for(subject: Subject, measure: Measure) -> str:
+def metric_for(subject: Subject, measure: Measure) -> Metric:
     if measure == "memory":
-        return MEMORY_METRIC
-    return "wall_s" if subject.metric.endswith("_kib") else subject.metric
+        return PEAK_RSS
+    own = subject.metric_named(subject.metric)
+    return WALL if own.unit is Unit.KIB else own
 
 
 def cost_ratios(
@@ -42,9 +40,8 @@ def cost_ratios(
 ) -> Rounds:
     """Log ratios by round, signed so that more is worse."""
     metric = metric_for(subject, measure)
-    ratios = measured.log_ratios(subject.name, metric, allocator, baseline)
-    sign = -1 if higher_is_better(metric) else 1
-    return {index: sign * ratio for index, ratio in ratios.items()}
+    ratios = measured.log_ratios(subject.name, metric.name, allocator, baseline)
+    return {index: metric.cost_sign * ratio for index, ratio in ratios.items()}
 
 
 def finished_by_all(
@@ -57,7 +54,7 @@ def finished_by_all(
     """The workloads that can be compared, and why each of the others cannot."""
     finished, left_out = [], {}
     for subject in subjects:
-        metric = metric_for(subject, measure)
+        metric = metric_for(subject, measure).name
         lacking = [
             a for a in allocators if len(measured.metrics(subject.name, a).get(metric, ())) < 2
         ]

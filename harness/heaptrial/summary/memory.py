@@ -4,14 +4,15 @@ from collections.abc import Iterator
 
 from pydantic import BaseModel
 
-from heaptrial.execute.facts import Trial
-from heaptrial.plan.timed import MEMORY
+from heaptrial.judge.owed import usable_arms
+from heaptrial.judge.timing import workload_failure
+from heaptrial.model import Arm, Kind, Role, Subject, Trial
 from heaptrial.statistics.paired import median_estimate
 from heaptrial.store.results import Results
 from heaptrial.summary.rows import Interval
-from heaptrial.summary.watched import TOO_SHORT, working_cells
 
 FEWEST_POINTS = 5
+TOO_SHORT = "it ended too soon to be sampled"
 
 
 class MemoryRow(BaseModel):
@@ -29,24 +30,28 @@ class MemoryRow(BaseModel):
     """Why there are no figures."""
 
 
+def profiled_cells(results: Results, role: Role) -> Iterator[tuple[Subject, Arm, list[Trial]]]:
+    """Those with two runs or more in the role, of a workload that did not fail."""
+    for subject in results.subjects(Kind.TIMED):
+        for arm in usable_arms(results):
+            trials = results.trials(subject, arm.name, role)
+            if len(trials) > 1 and not workload_failure(results, subject, arm.name):
+                yield subject, arm, trials
+
+
 def _peak(trial: Trial) -> float:
-    return float(max(pss_kib for _, pss_kib, _ in trial["timeline"]))
+    return float(max(pss_kib for _, pss_kib, _ in trial.timeline or []))
 
 
 def memory_rows(results: Results) -> Iterator[MemoryRow]:
-    if not any(trial["role"] == MEMORY for trial in results):
-        return
-    for subject, arm in working_cells(results):
-        trials = results.trials(subject, arm.name, MEMORY)
-        if len(trials) < 2:
-            continue
+    for subject, arm, trials in profiled_cells(results, Role.MEMORY):
         row = MemoryRow(suite=subject.suite, workload=subject.id, allocator=arm.name)
-        usable = sorted((t for t in trials if len(t["timeline"]) >= FEWEST_POINTS), key=_peak)
+        usable = sorted((t for t in trials if len(t.timeline or []) >= FEWEST_POINTS), key=_peak)
         if len(usable) < 2:
             row.unavailable = TOO_SHORT
         else:
             peak, typical = median_estimate(list(map(_peak, usable))), usable[len(usable) // 2]
             row.peak_pss_kib, row.interval = peak.value, (max(0.0, peak.low), peak.high)
-            row.runs, row.processes = len(usable), typical["processes"]
-            row.timeline = list(map(tuple, typical["timeline"]))
+            row.runs, row.processes = len(usable), typical.processes
+            row.timeline = typical.timeline or []
         yield row

@@ -54,6 +54,10 @@ class Summary(BaseModel):
     omissions: list[Omission]
 
     @property
+    def names(self) -> list[str]:
+        return [allocator.name for allocator in self.allocators]
+
+    @property
     def is_whole(self) -> bool:
         """Everything that was asked for was measured."""
         asked_for = any(omission.was_asked_for for omission in self.omissions)

@@ -4,13 +4,12 @@ from collections.abc import Iterator, Sequence
 
 from pydantic import BaseModel
 
-from heaptrial.execute.facts import Trial
 from heaptrial.judge.perf import allocator_samples, parse_counts, total_samples
-from heaptrial.plan.timed import COUNTERS, SAMPLES
+from heaptrial.model import Role, Trial
 from heaptrial.statistics.paired import median_estimate
 from heaptrial.store.results import Results
+from heaptrial.summary.memory import TOO_SHORT, profiled_cells
 from heaptrial.summary.rows import FailureRow, Interval
-from heaptrial.summary.watched import TOO_SHORT, working_cells
 
 FEWEST_SAMPLES = 50
 UNNAMED = "glibc's functions have no names here: sudo apt-get install libc6-dbg"
@@ -46,30 +45,27 @@ def _figure(values: Sequence[float | None], most: float = float("inf")) -> Figur
 
 
 def _add_shares(row: PerfRow, trials: list[Trial]) -> None:
-    records = [trial["perf_record"] for trial in trials if "perf_record" in trial]
+    records = [trial.perf_record for trial in trials if trial.perf_record]
     totals = [total_samples(record) for record in records]
     row.samples = sum(totals)
     if len(records) < 2 or min(totals) < FEWEST_SAMPLES:
-        row.unavailable = next((t["perf_error"] for t in trials if "perf_error" in t), TOO_SHORT)
+        row.unavailable = next((t.perf_error for t in trials if t.perf_error), TOO_SHORT)
         return
 
     def percent(counts: list[int | None]) -> Figure | None:
         pairs = zip(counts, totals, strict=True)
         return _figure([None if part is None else 100 * part / whole for part, whole in pairs], 100)
 
-    row.user_only |= any(record["user_only"] for record in records)
-    row.kernel_percent = None if row.user_only else percent([r["kernel"] for r in records])
+    row.user_only |= any(record.user_only for record in records)
+    row.kernel_percent = None if row.user_only else percent([r.kernel for r in records])
     row.allocator_percent = percent([allocator_samples(record) for record in records])
     if row.allocator_percent is None:
         row.unavailable = UNNAMED
 
 
 def perf_rows(results: Results) -> Iterator[PerfRow]:
-    if not results.manifest.settings.perf:
-        return
-    for subject, arm in working_cells(results):
-        counted = results.trials(subject, arm.name, COUNTERS)
-        runs = [parse_counts(trial["perf_stat"]) for trial in counted if "perf_stat" in trial]
+    for subject, arm, counted in profiled_cells(results, Role.COUNTERS):
+        runs = [parse_counts(t.perf_stat) for t in counted if t.perf_stat is not None]
         if len(runs) < 2:
             continue
         row = PerfRow(
@@ -79,13 +75,13 @@ def perf_rows(results: Results) -> Iterator[PerfRow]:
             counters={e: _figure([run.events.get(e) for run in runs]) for e in runs[0].events},
             user_only=any(run.user_only for run in runs),
         )
-        _add_shares(row, results.trials(subject, arm.name, SAMPLES))
+        _add_shares(row, results.trials(subject, arm.name, Role.SAMPLES))
         yield row
 
 
 def perf_failures(results: Results) -> list[FailureRow]:
     """Once for each allocator and cause, since a missing perf fails every workload alike."""
-    errors = ((t["allocator"], t["perf_error"]) for t in results if "perf_error" in t)
+    errors = ((t.allocator, t.perf_error) for t in results if t.perf_error)
     return [
         FailureRow(allocator=allocator, subject="perf", reason=reason)
         for allocator, reason in dict.fromkeys(errors)

@@ -2,16 +2,17 @@
 
 import math
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
-from heaptrial.execute.facts import Trial
 from heaptrial.judge.proof import unproved
 from heaptrial.judge.properties import probe_failure, samples_of, why_no_samples
-from heaptrial.plan.model import RUN, Subject
-from heaptrial.plan.suites.properties import PROPERTY, fewest_runs
+from heaptrial.model import Kind, Printed, Problem, Role, Subject, Trial
+from heaptrial.model.causes import NoVerdict, Seen, Unmeasured
+from heaptrial.plan.suites.properties import fewest_runs
 from heaptrial.statistics.samples import combine
 from heaptrial.store.results import Results
 from heaptrial.summary.rows import FailureRow
+from heaptrial.summary.wording import sentence
 
 
 class PropertyRow(BaseModel):
@@ -28,52 +29,53 @@ class PropertyRow(BaseModel):
     """Why there is no value."""
     runs: int
     summary: str
+    is_measured: bool = Field(default=False, exclude=True)
+    """If so, a null value means that what was looked for never happens."""
 
 
 def _figure(subject: Subject, trials: list[Trial]) -> dict[str, object]:
-    how = subject.details["combine"]
+    how = subject.details.combine
     if len(trials) < fewest_runs(how):
-        return {"reason": f"only {len(trials)} of the {fewest_runs(how)} runs it needs have run"}
+        return {"reason": sentence(Unmeasured.TOO_FEW_RUNS(len(trials), fewest_runs(how)))}
     runs = [samples for trial in trials if (samples := samples_of(trial))]
     if not runs:
-        return {"reason": why_no_samples(trials[0])}
+        return {"reason": sentence(why_no_samples(trials[0]))}
     figure = combine(how, runs)
     if math.isinf(figure.value):
-        return {"text": "never", "reason": figure.note}
+        note = Seen.REPORTED(Printed(figure.note))
+        return {"text": "never", "reason": sentence(note), "is_measured": True}
     # A bound is rounded down, so that it stays true.
     tenths = (math.floor if figure.at_least else round)(figure.value * 10)
     value = tenths / 10 if tenths % 10 else tenths // 10
     text = f"at least {value:,}" if figure.at_least else f"{value:,}"
-    return {"value": value, "at_least": figure.at_least, "text": text}
+    return {"value": value, "at_least": figure.at_least, "text": text, "is_measured": True}
 
 
-def property_row(results: Results, subject: Subject, allocator: str) -> tuple[PropertyRow, str]:
+def property_row(
+    results: Results, subject: Subject, allocator: str
+) -> tuple[PropertyRow, Problem | None]:
     """The row, and why its probe failed if it did."""
-    trials = results.trials(subject, allocator, RUN)
-    failure = next(filter(None, map(probe_failure, trials)), "")
-    absence = failure or ("" if trials else unproved(results, allocator) or "not run")
+    trials = results.trials(subject, allocator, Role.RUN)
+    failure = next(filter(None, map(probe_failure, trials)), None)
+    absence = failure or (None if trials else unproved(results, allocator) or NoVerdict.NOT_RUN())
     cell = {
         "property": subject.family,
         "size": subject.size,
         "allocator": allocator,
-        "unit": subject.details["unit"],
+        "unit": subject.details.unit,
         "runs": len(trials),
         "summary": subject.summary,
     }
-    figure = {"reason": absence} if absence else _figure(subject, trials)
+    figure = {"reason": sentence(absence)} if absence else _figure(subject, trials)
     return PropertyRow.model_validate(cell | figure), failure
 
 
 def property_rows(results: Results) -> tuple[list[PropertyRow], list[FailureRow]]:
     rows, failures = [], []
-    for subject in results.subjects(PROPERTY):
+    for subject in results.subjects(Kind.PROPERTY):
         for allocator in results.allocators:
             row, failure = property_row(results, subject, allocator)
             rows.append(row)
             if failure:
-                failures.append(
-                    FailureRow(
-                        allocator=allocator, suite=subject.suite, subject=subject.id, reason=failure
-                    )
-                )
+                failures.append(FailureRow.of(subject, allocator, failure))
     return rows, failures

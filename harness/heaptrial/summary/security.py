@@ -6,13 +6,15 @@ from statistics import median_low
 
 from pydantic import BaseModel
 
-from heaptrial.judge.cells import SECURITY_KINDS, Cell, judge_cell
+from heaptrial.judge.cells import Cell, judge_cell
 from heaptrial.judge.outcomes import STOPPED, Outcome, verdict
 from heaptrial.judge.proof import unproved
-from heaptrial.plan.model import Subject
-from heaptrial.plan.suites.marked import MARKED
+from heaptrial.model import Kind, Problem, Subject
+from heaptrial.model.causes import NoVerdict
+from heaptrial.model.subject import SECURITY_KINDS
 from heaptrial.store.results import Results
 from heaptrial.summary.rows import FailureRow, Interval
+from heaptrial.summary.wording import sentence
 
 _NORMAL_95 = 1.96
 
@@ -80,15 +82,15 @@ def case_rows(results: Results) -> list[CaseRow]:
             family=subject.family,
             summary=subject.summary,
             cwe=subject.cwe,
-            budget=subject.details.get("budget", ""),
-            advisory=subject.details.get("advisory", ""),
-            scored=subject.kind == MARKED,
+            budget=subject.details.budget,
+            advisory=subject.details.advisory,
+            scored=subject.kind is Kind.OWN,
         )
         for subject in results.subjects(*SECURITY_KINDS)
     ]
 
 
-def _security_row(subject: Subject, allocator: str, cell: Cell, absence: str) -> SecurityRow:
+def _security_row(subject: Subject, allocator: str, cell: Cell, absence: Problem) -> SecurityRow:
     counts = Counter(judgement.outcome for judgement in cell.judgements)
     worst = verdict(counts)
     detections = [j for j in cell.judgements if j.outcome is Outcome.DETECTED]
@@ -100,7 +102,7 @@ def _security_row(subject: Subject, allocator: str, cell: Cell, absence: str) ->
         trials=len(cell.judgements),
         outcomes={outcome: counts[outcome] for outcome in Outcome if counts[outcome]},
         verdict=worst,
-        reason=next((j.reason for j in cell.judgements if j.outcome is worst), absence),
+        reason=sentence(next((j.reason for j in cell.judgements if j.outcome is worst), absence)),
         delay=median_low(delays) if delays else None,
         caught_after_harm=sum(judgement.caught_after_harm for judgement in cell.judgements),
     )
@@ -108,18 +110,14 @@ def _security_row(subject: Subject, allocator: str, cell: Cell, absence: str) ->
 
 def security_rows(results: Results) -> tuple[list[SecurityRow], list[FailureRow]]:
     rows, failures = [], []
-    absences = {name: unproved(results, name) or "not run" for name in results.allocators}
+    absences = {name: unproved(results, name) or NoVerdict.NOT_RUN() for name in results.allocators}
     for subject in results.subjects(*SECURITY_KINDS):
         for allocator, absence in absences.items():
             cell = judge_cell(results, subject, allocator)
             rows.append(_security_row(subject, allocator, cell, absence))
             if cell.control_failure:
-                reason = f"the control failed: {cell.control_failure}"
-                failures.append(
-                    FailureRow(
-                        allocator=allocator, suite=subject.suite, subject=subject.id, reason=reason
-                    )
-                )
+                problem = NoVerdict.CONTROL_FAILED(cell.control_failure)
+                failures.append(FailureRow.of(subject, allocator, problem))
     return rows, failures
 
 
@@ -133,7 +131,7 @@ def _weights(subjects: list[Subject]) -> Iterator[tuple[Subject, float]]:
             yield from ((s, 1 / (len(families) * len(variants) * len(sizes))) for s in sizes)
 
 
-def _share(weighted: list[tuple[SecurityRow, float]]) -> tuple[float, float, Interval]:
+def _share(weighted: list[tuple[SecurityRow, float]], **group: str | None) -> ShareRow:
     stopped = detected = variance = 0.0
     for row, weight in weighted:
         if row.trials:
@@ -144,32 +142,22 @@ def _share(weighted: list[tuple[SecurityRow, float]]) -> tuple[float, float, Int
             variance += weight**2 * rate * (1 - rate) / row.trials
     margin = _NORMAL_95 * variance**0.5
     interval = (max(0.0, stopped - margin), min(1.0, stopped + margin))
-    return round(stopped, 12), round(detected, 12), interval
+    rates = {"stopped": round(stopped, 12), "detected": round(detected, 12), "interval": interval}
+    return ShareRow.model_validate(group | rates)
 
 
 def share_rows(results: Results, rows: list[SecurityRow]) -> list[ShareRow]:
     cells = {(row.suite, row.case, row.allocator): row for row in rows}
     groups: dict[tuple[str | None, str | None], list[Subject]] = defaultdict(list)
-    for subject in results.subjects(MARKED):
+    for subject in results.subjects(Kind.OWN):
         for group in ((None, None), (subject.suite, None), (subject.suite, subject.family)):
             groups[group].append(subject)
     shares = []
     for (suite, family), subjects in groups.items():
         weights = list(_weights(subjects))
         for name in results.allocators:
-            stopped, detected, interval = _share(
-                [(cells[s.suite, s.id, name], w) for s, w in weights]
-            )
-            shares.append(
-                ShareRow(
-                    allocator=name,
-                    suite=suite,
-                    family=family,
-                    stopped=stopped,
-                    detected=detected,
-                    interval=interval,
-                )
-            )
+            weighted = [(cells[s.suite, s.id, name], weight) for s, weight in weights]
+            shares.append(_share(weighted, allocator=name, suite=suite, family=family))
     return shares
 
 

@@ -1,37 +1,34 @@
 """Puts the sections of the summary together."""
 
 from heaptrial.errors import InputError
+from heaptrial.judge.owed import missing_trials
 from heaptrial.judge.proof import unproved
+from heaptrial.model import Arm
 from heaptrial.store.results import Results
 from heaptrial.summary.conformance import conformance_rows
 from heaptrial.summary.cost import Measurements, benchmark_rows, overhead_rows
 from heaptrial.summary.means import geometric_mean_rows
 from heaptrial.summary.memory import memory_rows
 from heaptrial.summary.model import AllocatorRow, Summary
-from heaptrial.summary.pending import missing_trials
 from heaptrial.summary.perf import perf_failures, perf_rows
 from heaptrial.summary.properties import property_rows
 from heaptrial.summary.rows import FailureRow
 from heaptrial.summary.security import case_rows, security_rows, share_rows, tally_rows
 from heaptrial.summary.warnings import warning_rows
+from heaptrial.summary.wording import sentence
 from heaptrial.text import suggestion
 
 
-def _allocator_rows(results: Results) -> list[AllocatorRow]:
-    return [
-        AllocatorRow(
-            **arm.model_dump(include=set(AllocatorRow.model_fields)),
-            usable=not unproved(results, arm.name),
-        )
-        for arm in results.manifest.plan.arms
-    ]
+def _allocator_row(results: Results, arm: Arm) -> AllocatorRow:
+    facts = arm.model_dump(include=set(AllocatorRow.model_fields))
+    return AllocatorRow(**facts, usable=not unproved(results, arm.name))
 
 
 def _unusable(results: Results) -> list[FailureRow]:
     return [
-        FailureRow(allocator=name, subject="start-up", reason=reason)
+        FailureRow(allocator=name, subject="start-up", reason=sentence(problem), problem=problem)
         for name in results.allocators
-        if (reason := unproved(results, name))
+        if (problem := unproved(results, name))
     ]
 
 
@@ -46,6 +43,8 @@ def summarise(results: Results, baseline: str | None = None) -> Summary:
     properties, failed_probes = property_rows(results)
     conformance, unmade_checks = conformance_rows(results)
     measured = Measurements(results)
+    failures = _unusable(results) + broken_controls + failed_probes + unmade_checks
+    failures += measured.failures + perf_failures(results)
     return Summary(
         created=manifest.created,
         profile=manifest.settings.profile,
@@ -53,7 +52,7 @@ def summarise(results: Results, baseline: str | None = None) -> Summary:
         baseline=baseline,
         missing_trials=missing_trials(results),
         environment=manifest.host,
-        allocators=_allocator_rows(results),
+        allocators=[_allocator_row(results, arm) for arm in manifest.plan.arms],
         cases=cases,
         security=security,
         shares=share_rows(results, security),
@@ -65,14 +64,7 @@ def summarise(results: Results, baseline: str | None = None) -> Summary:
         weights=manifest.plan.weights,
         memory=list(memory_rows(results)),
         perf=list(perf_rows(results)),
-        failures=[
-            *_unusable(results),
-            *broken_controls,
-            *failed_probes,
-            *unmade_checks,
-            *measured.failures,
-            *perf_failures(results),
-        ],
+        failures=failures,
         geometric_means=list(geometric_mean_rows(measured, baseline)),
         warnings=warning_rows(results, measured, baseline),
         omissions=manifest.plan.omissions,

@@ -6,16 +6,12 @@ from typing import Literal
 import numpy as np
 from pydantic import BaseModel
 
-from heaptrial.catalogue.benchres import IMPORTED
-from heaptrial.judge.timing import higher_is_better
-from heaptrial.plan.model import Subject
-from heaptrial.plan.timed import CLIENT
+from heaptrial.model import Kind, Role, Subject
 from heaptrial.statistics.combined import Combination, Series
 from heaptrial.statistics.stopping import reach_percent
 from heaptrial.store.results import Results
-from heaptrial.summary.cost import Measurements
+from heaptrial.summary.cost import Measurements, comparisons, imprecise
 from heaptrial.summary.means import metric_for
-from heaptrial.summary.precision import comparisons, imprecise
 from heaptrial.text import counted
 
 BUSY_SHARE = 0.15
@@ -42,7 +38,7 @@ def _waiting_share(measured: Measurements, subject: Subject, allocator: str) -> 
 
 
 def _busy(measured: Measurements, baseline: str) -> WarningRow | None:
-    alone = [s for s in measured.subjects if s.threads == 1 and CLIENT not in s.commands]
+    alone = [s for s in measured.subjects if s.threads == 1 and Role.CLIENT not in s.commands]
     shares = [_waiting_share(measured, subject, baseline) for subject in alone]
     known = [share for share in shares if share is not None]
     if not known or (share := float(np.median(known))) < BUSY_SHARE:
@@ -55,10 +51,11 @@ def _busy(measured: Measurements, baseline: str) -> WarningRow | None:
 
 
 def _late_over_early(measured: Measurements, subject: Subject, allocator: str) -> Series:
-    rounds = measured.metrics(subject.name, allocator).get(metric_for(subject, "time"), {})
+    metric = metric_for(subject, "time")
+    rounds = measured.metrics(subject.name, allocator).get(metric.name, {})
     values = [v for v in measured.on_one_machine(subject.name, rounds).values() if v > 0]
     half = len(values) // 2
-    sign = -1 if higher_is_better(subject.metric) else 1
+    sign = metric.cost_sign
     return {place: sign * math.log(values[half + place] / values[place]) for place in range(half)}
 
 
@@ -93,11 +90,12 @@ def _precision(measured: Measurements, percent: float | None) -> WarningRow | No
 
 
 def warning_rows(results: Results, measured: Measurements, baseline: str) -> list[WarningRow]:
-    if results.subjects(IMPORTED):
+    if results.subjects(Kind.IMPORTED):
         return []
+    percent = results.manifest.settings.precision
     warnings = (
         _busy(measured, baseline),
         _drift(measured, baseline),
-        _precision(measured, results.manifest.settings.precision),
+        _precision(measured, percent),
     )
     return [warning for warning in warnings if warning]

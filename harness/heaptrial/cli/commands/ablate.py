@@ -1,16 +1,14 @@
-from typing import Annotated
-
 import typer
 
 from heaptrial.cli import app as options
-from heaptrial.cli.app import app
 from heaptrial.errors import EXIT_NOT_MEASURED
 from heaptrial.text import printable
 
 
-@app.command()
+@options.app.command()
 def ablate(
-    spec: Annotated[str, typer.Argument(metavar="SPEC")],
+    context: typer.Context,
+    spec: options.Spec,
     suites: options.Suites = None,
     only: options.Only = None,
     profile: options.Profile = None,
@@ -29,19 +27,11 @@ def ablate(
     from heaptrial.pipeline import ablate as pipeline
     from heaptrial.report.ablation import print_ablation, write_ablation
     from heaptrial.report.notes import problems
+    from heaptrial.sites.local import LocalSite
 
-    given = Settings().overridden(
-        suites=suites,
-        only=only,
-        profile=profile,
-        trials=trials,
-        rounds=rounds,
-        env=env,
-        seed=seed,
-        out=out,
-    )
+    given = options.given_settings(context, Settings())
     with showing_progress(RESUME_HINT) as progress:
-        finished, ablation = pipeline.ablate(spec, given, progress, resume)
+        finished, ablation = pipeline.ablate(spec, given, LocalSite(progress), resume)
     report = write_ablation(finished.folder, ablation)
     print_ablation(ablation, problems(finished.summary), Console(highlight=False))
     print(printable(f"Report: {report}"))

@@ -1,17 +1,12 @@
-from typing import Annotated
-
 import typer
 
 from heaptrial.cli import app as options
-from heaptrial.cli.app import app
 
 
-@app.command(context_settings={"allow_interspersed_args": False})
+@options.app.command(context_settings={"allow_interspersed_args": False})
 def bench(
-    command: Annotated[
-        list[str],
-        typer.Argument(metavar="COMMAND", help="Your command and its arguments, after --."),
-    ],
+    context: typer.Context,
+    command: options.OwnCommand,
     allocators: options.Allocators = None,
     trials: options.Trials = None,
     precision: options.Precision = None,
@@ -30,17 +25,4 @@ def bench(
 
     stored = Settings() if resume else repository_settings()
     shared = Settings(allocators=stored.allocators, baseline=stored.baseline, env=stored.env)
-    settings = shared.overridden(
-        command=command,
-        allocators=allocators,
-        trials=trials,
-        precision=precision,
-        budget=budget,
-        memory=memory,
-        perf=perf,
-        baseline=baseline,
-        env=env,
-        seed=seed,
-        out=out,
-    )
-    run_and_show(settings, resume)
+    run_and_show(options.given_settings(context, shared), resume)

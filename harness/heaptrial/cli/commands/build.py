@@ -1,23 +1,17 @@
 from typing import Annotated
 
-import typer
-
-from heaptrial.cli.app import app
+from heaptrial.cli import app as options
 
 Container = Annotated[
     str | None,
-    typer.Option(
-        "--container", metavar="NAME", help="Build in bullseye, bookworm, trixie or your own image."
-    ),
+    options.flag("--container", "NAME", "Build in bullseye, bookworm, trixie or your own image."),
 ]
 
 
-@app.command()
-def build(
-    spec: Annotated[str, typer.Argument(metavar="SPEC")], container: Container = None
-) -> None:
+@options.app.command()
+def build(spec: options.Spec, container: Container = None) -> None:
     """Fetch and build an allocator, and print its library's path."""
-    from heaptrial.build.allocators import build_allocator
+    from heaptrial.builder.allocators import build_allocator
     from heaptrial.catalogue.specs import resolve
     from heaptrial.cli.display import showing_progress
 
@@ -26,7 +20,7 @@ def build(
         if container is None:
             arm = build_allocator(allocator, progress)
         else:
-            from heaptrial.container.site import ContainerSite
+            from heaptrial.sites.container.site import ContainerSite
 
             with ContainerSite(container, progress) as site:
                 arm = site.build(allocator)

@@ -1,17 +1,14 @@
-from pathlib import Path
 from typing import Annotated
 
-import typer
-
-from heaptrial.cli.app import app
+from heaptrial.cli import app as options
 from heaptrial.text import printable
 
 
-@app.command()
+@options.app.command()
 def explain(
-    folder: Annotated[Path, typer.Argument(metavar="DIR")],
-    case: Annotated[str, typer.Argument(metavar="CASE")],
-    allocator: Annotated[str, typer.Argument(metavar="ALLOCATOR")],
+    folder: options.Folder,
+    case: Annotated[str, options.argument("CASE")],
+    allocator: Annotated[str, options.argument("ALLOCATOR")],
 ) -> None:
     """Show one result's evidence, and how to repeat it."""
     from heaptrial.report import explain as evidence

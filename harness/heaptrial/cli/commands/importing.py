@@ -1,19 +1,15 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from heaptrial.cli import app as options
-from heaptrial.cli.app import app
+
+_BASELINE = "What costs are set against; sys by default."
 
 
-@app.command("import")
+@options.app.command("import")
 def import_results(
-    file: Annotated[Path, typer.Argument(metavar="FILE")],
-    baseline: Annotated[
-        str | None,
-        typer.Option(metavar="NAME", help="What costs are set against; sys by default."),
-    ] = None,
+    file: Annotated[Path, options.argument("FILE")],
+    baseline: Annotated[str | None, options.flag("--baseline", "NAME", _BASELINE)] = None,
     out: options.Out = None,
 ) -> None:
     """Make reports from mimalloc-bench's benchres.csv."""

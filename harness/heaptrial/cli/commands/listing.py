@@ -1,9 +1,7 @@
 import textwrap
 from typing import Annotated
 
-import typer
-
-from heaptrial.cli.app import app
+from heaptrial.cli import app as options
 from heaptrial.errors import InputError
 from heaptrial.text import suggestion
 
@@ -31,13 +29,10 @@ def _list_allocators() -> None:
 def _list_suites() -> None:
     from heaptrial.plan.suites import known_suites
 
-    entries = {
-        name
-        + (
-            "=DIR" if suite.contents is None else " *" if "quick" in suite.profiles else ""
-        ): suite.summary
-        for name, suite in known_suites().items()
-    }
+    entries = {}
+    for name, suite in known_suites().items():
+        mark = "=DIR" if suite.contents is None else " *" if "quick" in suite.profiles else ""
+        entries[name + mark] = suite.summary
     _print_entries("Suites (* in the quick profile; `heaptrial list SUITE` shows the ids)", entries)
 
 
@@ -56,9 +51,9 @@ def _list_suite(name: str) -> None:
         print(f"{subject_id:{width}}  {summary}")
 
 
-@app.command("list")
+@options.app.command("list")
 def list_things(
-    topic: Annotated[str | None, typer.Argument(metavar="[allocators|suites|SUITE]")] = None,
+    topic: Annotated[str | None, options.argument("[allocators|suites|SUITE]")] = None,
 ) -> None:
     """List the shipped allocators and suites, or one suite's ids."""
     if topic in (None, "allocators"):

@@ -1,16 +1,10 @@
 from pathlib import Path
-from typing import Annotated
-
-import typer
 
 from heaptrial.cli import app as options
-from heaptrial.cli.app import app
 
 
-@app.command()
-def merge(
-    folders: Annotated[list[Path], typer.Argument(metavar="DIR...")], out: options.Out = None
-) -> None:
+@options.app.command()
+def merge(folders: options.Folders, out: options.Out = None) -> None:
     """Put the results of `run --shard` together as one run."""
     from heaptrial.cli.display import showing_progress
     from heaptrial.cli.running import show_finished

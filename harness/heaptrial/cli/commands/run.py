@@ -1,9 +1,11 @@
+import typer
+
 from heaptrial.cli import app as options
-from heaptrial.cli.app import app
 
 
-@app.command()
+@options.app.command()
 def run(
+    context: typer.Context,
     allocators: options.Allocators = None,
     suites: options.Suites = None,
     only: options.Only = None,
@@ -29,24 +31,5 @@ def run(
     from heaptrial.cli.running import run_and_show
 
     stored = repository_settings()
-    settings = (Settings(out=stored.out) if resume else stored).overridden(
-        allocators=allocators,
-        suites=suites,
-        only=only,
-        profile=profile,
-        trials=trials,
-        rounds=rounds,
-        precision=precision,
-        budget=budget,
-        memory=memory,
-        perf=perf,
-        baseline=baseline,
-        env=env,
-        seed=seed,
-        out=out,
-        weights=weights,
-        containers=containers,
-        shard=shard,
-        scheduler=scheduler,
-    )
-    run_and_show(settings, resume)
+    stored = Settings(out=stored.out) if resume else stored
+    run_and_show(options.given_settings(context, stored), resume)

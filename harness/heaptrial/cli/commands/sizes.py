@@ -2,25 +2,18 @@ import sys
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
-from heaptrial.cli.app import app
+from heaptrial.cli import app as options
 from heaptrial.errors import InputError
 from heaptrial.text import counted
 
 BAR_WIDTH = 40
+_OUT = "Where to write the counts; standard output by default."
 
 
-@app.command(context_settings={"allow_interspersed_args": False})
+@options.app.command(context_settings={"allow_interspersed_args": False})
 def sizes(
-    command: Annotated[
-        list[str],
-        typer.Argument(metavar="COMMAND", help="Your command and its arguments, after --."),
-    ],
-    out: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="Where to write the counts; standard output by default."),
-    ] = None,
+    command: options.OwnCommand,
+    out: Annotated[Path | None, options.flag("--out", "FILE", _OUT)] = None,
 ) -> None:
     """Record your own command's sizes, for `run --weights`."""
     from heaptrial.catalogue.weights import weights_from, weights_text

@@ -2,14 +2,12 @@
 
 from pathlib import Path
 
-from heaptrial.build.compiler import compiler
-from heaptrial.build.plain import compile_plain
-from heaptrial.catalogue.plain import CheckHeader, declarations
+from heaptrial.builder.compiler import compile_plain, compiler
+from heaptrial.catalogue.cases import CheckHeader, declarations
 from heaptrial.errors import UnavailableError
-from heaptrial.plan.model import RUN, Command, Subject
+from heaptrial.model import Command, Details, Kind, Role, Subject
 from heaptrial.plan.suite import Request, Suite
 
-CHECK = "check"
 FULL_RUNS = 3
 # A hang is judged a failure, so the limit is far beyond what a busy machine needs.
 TIMEOUT_S = 20.0
@@ -36,11 +34,11 @@ def _subjects(request: Request) -> list[Subject]:
         Subject(
             suite=request.suite,
             id=source.stem,
-            kind=CHECK,
+            kind=Kind.CHECK,
             summary=checks[source].summary,
-            commands={RUN: Command(argv=[str(program)], timeout_s=TIMEOUT_S, keep_bytes=8192)},
-            repeats={RUN: runs},
-            details={"source": checks[source].source},
+            commands={Role.RUN: Command.of(program, timeout_s=TIMEOUT_S, keep_bytes=8192)},
+            repeats={Role.RUN: runs},
+            details=Details(source=checks[source].source),
         )
         for source, program in compile_plain(checks).items()
     ]
@@ -50,13 +48,5 @@ def _contents() -> dict[str, str]:
     return {path.stem: header.summary for path, header in declarations(CheckHeader, "abi").items()}
 
 
-SUITES = [
-    Suite(
-        "abi",
-        "The contract of malloc and its relatives, held against C and POSIX.",
-        _subjects,
-        _contents,
-        ("quick", "full"),
-        order=50,
-    )
-]
+_SUMMARY = "The contract of malloc and its relatives, held against C and POSIX."
+SUITES = [Suite("abi", _SUMMARY, _subjects, _contents, ("quick", "full"), order=50)]

@@ -1,14 +1,12 @@
 """Models of public, long-fixed heap bugs, and an opt-in suite that runs the real releases."""
 
-from heaptrial.build.compiler import compile_cases
-from heaptrial.build.conda import fetch_conda_package
-from heaptrial.catalogue.cases import Case
-from heaptrial.catalogue.plain import declarations
-from heaptrial.catalogue.releases import ReleaseHeader
+from heaptrial.builder.compiler import compile_cases
+from heaptrial.builder.conda import fetch_conda_package
+from heaptrial.catalogue.cases import Case, ReleaseHeader, declarations
 from heaptrial.errors import UnavailableError
-from heaptrial.plan.model import Subject
+from heaptrial.model import Subject
 from heaptrial.plan.suite import Request, Suite
-from heaptrial.plan.suites.marked import case_subject, shipped_cases
+from heaptrial.plan.suites.own import case_subject, shipped_cases
 
 RELEASES = "cve-releases"
 
@@ -27,17 +25,17 @@ def _libraries(header: ReleaseHeader) -> dict[str, str]:
 
 def _release_subjects(request: Request) -> list[Subject]:
     subjects = []
-    for case, header in _release_cases():
-        if not request.wants(case.id):
-            continue
+    for case, header in (pair for pair in _release_cases() if request.wants(pair[0].id)):
         try:
             libraries = _libraries(header)
         except UnavailableError as error:
-            raise UnavailableError(f"the suite {RELEASES}: {error}") from None
+            raise error.about(f"the suite {RELEASES}") from None
         subject = case_subject(request, case, compile_cases([case.source])[case.source])
         for command in subject.commands.values():
             command.env |= libraries
-        subject.details |= header.model_dump(include={"affected", "fixed"})
+            command.files += libraries.values()
+        pins = header.model_dump(include={"affected", "fixed"})
+        subject.details = subject.details.model_copy(update=pins)
         subjects.append(subject)
     return subjects
 

@@ -1,9 +1,9 @@
 """mimalloc-bench's benchmarks, run from the user's own built copy."""
 
-from heaptrial.build.compiler import usable_cores
+from heaptrial.builder.compiler import usable_cores
 from heaptrial.catalogue.mimalloc_bench import Copy, benchmarks
 from heaptrial.errors import UnavailableError
-from heaptrial.plan.model import Subject
+from heaptrial.model import Subject
 from heaptrial.plan.suite import Request, Suite
 from heaptrial.plan.workloads import workload_subject
 
@@ -25,11 +25,5 @@ def mimalloc_bench_subjects(request: Request) -> list[Subject]:
     return subjects
 
 
-SUITES = [
-    Suite(
-        "mimalloc-bench",
-        "mimalloc-bench's benchmarks, from your built copy.",
-        mimalloc_bench_subjects,
-        order=130,
-    )
-]
+_SUMMARY = "mimalloc-bench's benchmarks, from your built copy."
+SUITES = [Suite("mimalloc-bench", _SUMMARY, mimalloc_bench_subjects, order=130)]

@@ -2,16 +2,15 @@
 
 from pathlib import Path
 
-from heaptrial.build.plain import compile_plain
-from heaptrial.catalogue.plain import Combination, PropertyHeader, declarations
-from heaptrial.plan.model import RUN, Command, Subject
+from heaptrial.builder.compiler import compile_plain
+from heaptrial.catalogue.cases import PropertyHeader, declarations
+from heaptrial.model import Combine, Command, Details, Kind, Role, Subject
 from heaptrial.plan.suite import Request, Suite
 
-PROPERTY = "property"
 FULL_FACTOR = 3
 
 
-def fewest_runs(how: Combination) -> int:
+def fewest_runs(how: Combine) -> int:
     """With fewer than twelve addresses, a bit that varies can stay the same by chance."""
     return 12 if how == "spread" else 1
 
@@ -36,19 +35,17 @@ def _subjects(request: Request) -> list[Subject]:
         Subject(
             suite=request.suite,
             id=name,
-            kind=PROPERTY,
+            kind=Kind.PROPERTY,
             summary=header.summary,
             commands={
-                RUN: Command(
-                    argv=[str(programs[source]), str(size)],
-                    timeout_s=header.timeout_s,
-                    keep_bytes=16384,
+                Role.RUN: Command.of(
+                    programs[source], size, timeout_s=header.timeout_s, keep_bytes=16384
                 )
             },
-            repeats={RUN: _runs(request, header)},
+            repeats={Role.RUN: _runs(request, header)},
             family=source.stem,
             size=size,
-            details={"unit": header.unit, "combine": header.combine},
+            details=Details(unit=header.unit, combine=header.combine),
         )
         for name, (source, header, size) in cells.items()
     ]
@@ -58,13 +55,5 @@ def _contents() -> dict[str, str]:
     return {name: header.summary for name, (_, header, _) in _cells().items()}
 
 
-SUITES = [
-    Suite(
-        "properties",
-        "Reuse, layout, entropy, stale data, metadata and guards, measured by size.",
-        _subjects,
-        _contents,
-        ("quick", "full"),
-        order=40,
-    )
-]
+_SUMMARY = "Reuse, layout, entropy, stale data, metadata and guards, measured by size."
+SUITES = [Suite("properties", _SUMMARY, _subjects, _contents, ("quick", "full"), order=40)]

@@ -2,16 +2,13 @@
 
 from functools import partial
 
-from heaptrial.build.compiler import compile_workloads
+from heaptrial.builder.compiler import compile_workloads
 from heaptrial.catalogue.workloads import find_workloads
 from heaptrial.errors import UnavailableError
+from heaptrial.model import Subject
 from heaptrial.paths import data_folder
-from heaptrial.plan.model import Subject
 from heaptrial.plan.suite import Request, Suite
-from heaptrial.plan.timed import TIMED
 from heaptrial.plan.workloads import sources_of, workload_subject
-
-__all__ = ["SUITES", "TIMED", "workload_subjects"]
 
 
 def workload_subjects(request: Request) -> list[Subject]:

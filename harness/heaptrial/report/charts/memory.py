@@ -7,12 +7,12 @@ from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
 from heaptrial.catalogue.names import as_name
-from heaptrial.report import numbers
-from heaptrial.report.answer import listed
 from heaptrial.report.charts import style
 from heaptrial.report.charts.lines import MAX_LABEL, Line, draw_lines, label_inches
 from heaptrial.report.charts.style import Chart
 from heaptrial.report.costs import FOOTPRINT, MICRO
+from heaptrial.report.leaders import listed
+from heaptrial.summary import numbers
 from heaptrial.summary.model import Summary
 from heaptrial.text import one_line
 
@@ -89,4 +89,4 @@ def memory_charts(summary: Summary) -> Iterator[Chart]:
         name += f"-{number}" if name in used else ""
         used.add(name)
         peaks = [f"{line.allocator} {_peak(line)}" for line in lines]
-        yield Chart.of(axes, name, f"{title}. Peaks: {listed(peaks, len(peaks))}.")
+        yield Chart.of(axes, name, title, f"Peaks: {listed(peaks, len(peaks))}.")

@@ -4,14 +4,14 @@ import math
 from collections.abc import Iterator
 from itertools import zip_longest
 
-from heaptrial.report import numbers
-from heaptrial.report.answer import listed
 from heaptrial.report.charts import style
 from heaptrial.report.charts.lines import Line, draw_lines, in_groups, label_inches
 from heaptrial.report.charts.style import Chart
 from heaptrial.report.costs import MICRO
+from heaptrial.report.leaders import listed
 from heaptrial.report.tables.cells import CostCells
 from heaptrial.report.tables.micro import LATENCY, LOOPS, THROUGHPUT, steps
+from heaptrial.summary import numbers
 from heaptrial.summary.cost import PATTERNS
 from heaptrial.summary.model import Summary
 from heaptrial.text import counted
@@ -41,9 +41,9 @@ def _parts(lines: list[Line], baseline: str, name: str) -> Iterator[tuple[str, l
         yield (name if number == 1 else f"{name}-{number}"), group
 
 
-def _described(title: str, lines: list[Line]) -> str:
+def _described(title: str, lines: list[Line]) -> tuple[str, str]:
     names = [line.allocator for line in lines]
-    return f"{title}, for {listed(names, len(names))}. The table has the figures."
+    return f"{title}, for {listed(names, len(names))}", "The table has the figures."
 
 
 def _short(metric: str, value: float) -> str:
@@ -70,7 +70,7 @@ def _latency_charts(summary: Summary, pattern: str) -> Iterator[Chart]:
             style.set_ticks(axes.yaxis, ticks, lambda tick: _short(LATENCY, tick))
             axes.set(xlim=(sizes[0] / 1.3, sizes[-1] * 1.2), ylim=(low, high))
             draw_lines(axes, group, summary.baseline)
-        yield Chart.of(axes, name, _described(title, group))
+        yield Chart.of(axes, name, *_described(title, group))
 
 
 def latency_charts(summary: Summary) -> Iterator[Chart]:
@@ -95,4 +95,4 @@ def scaling_charts(summary: Summary) -> Iterator[Chart]:
                 axes.axvspan(cores, last, color=style.RULE, alpha=0.4, linewidth=0, zorder=0)
                 axes.set_xlabel(f"threads (shaded: more than the {counted(cores, 'core')})")
             draw_lines(axes, group, summary.baseline)
-        yield Chart.of(axes, name, _described(title, group))
+        yield Chart.of(axes, name, *_described(title, group))

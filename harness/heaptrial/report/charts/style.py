@@ -29,33 +29,7 @@ _MARKERS = "s^DvPX"
 MOST_LINES = len(_COLOURS)
 """Beside the baseline's. More than this cannot be followed by eye."""
 
-_SETTINGS: dict[Any, Any] = {
-    "font.size": FONT_POINTS,
-    "font.sans-serif": ["DejaVu Sans", "Helvetica", "Arial"],
-    "text.parse_math": False,
-    "text.color": INK,
-    "axes.titlesize": FONT_POINTS + 1,
-    "axes.titleweight": "bold",
-    "axes.titlelocation": "left",
-    "axes.titlepad": 10,
-    "axes.labelcolor": GREY,
-    "axes.edgecolor": GREY,
-    "axes.linewidth": 0.6,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.spines.left": False,
-    "axes.grid": True,
-    "axes.grid.axis": "y",
-    "axes.axisbelow": True,
-    "grid.color": RULE,
-    "xtick.color": GREY,
-    "ytick.color": GREY,
-    "ytick.major.size": 0,
-    "lines.linewidth": 1.4,
-    "lines.markersize": 4,
-    "svg.fonttype": "none",
-    "svg.hashsalt": "heaptrial",
-}
+_SETTINGS = Path(__file__).with_name("heaptrial.mplstyle")
 
 
 class Pen(NamedTuple):
@@ -125,16 +99,21 @@ def round_numbers(low: float, high: float) -> list[float]:
 class Chart:
     name: str
     """The stem of its files' names."""
-    description: str
-    """What it shows, for those who cannot see it."""
+    title: str
     figure: "Figure"
+    in_words: str = ""
+    """What it shows, for those who cannot see it."""
 
     @classmethod
-    def of(cls, axes: "Axes", name: str, description: str) -> "Chart":
+    def of(cls, axes: "Axes", name: str, title: str, in_words: str) -> "Chart":
         from matplotlib.figure import Figure
 
         assert isinstance(axes.figure, Figure)
-        return cls(name, description, axes.figure)
+        return cls(name, title, axes.figure, in_words)
+
+    @property
+    def description(self) -> str:
+        return f"{self.title}. {self.in_words}".strip()
 
     @property
     def is_wide(self) -> bool:

@@ -3,14 +3,13 @@
 import math
 from typing import TYPE_CHECKING
 
-from heaptrial.report import numbers
-from heaptrial.report.answer import frontier, listed, total_shares
 from heaptrial.report.charts import style
 from heaptrial.report.charts.labels import Box, Point, place_labels
 from heaptrial.report.charts.style import Chart
 from heaptrial.report.costs import Yardstick, main_yardstick, overhead_yardsticks
-from heaptrial.summary.model import Summary
-from heaptrial.summary.security import ShareRow
+from heaptrial.report.leaders import frontier, listed, total_shares
+from heaptrial.summary import numbers
+from heaptrial.summary.model import ShareRow, Summary
 from heaptrial.text import one_line
 
 if TYPE_CHECKING:
@@ -91,7 +90,7 @@ def _chart(name: str, shares: dict[str, ShareRow], stick: Yardstick, baseline: s
             ]
         _label(axes, places, bars, best)
     figures = [f"{n} stops {y:.0f}% at {numbers.ratio(x)}" for n, (x, y) in places.items()]
-    return Chart.of(axes, name, f"{title}. {listed(figures, len(figures))}.")
+    return Chart.of(axes, name, title, f"{listed(figures, len(figures))}.")
 
 
 def tradeoff_charts(summary: Summary) -> list[Chart]:

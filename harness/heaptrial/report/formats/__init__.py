@@ -1,6 +1,7 @@
 """The exporters. Each is a function from a Report to text, and a line in EXPORTERS."""
 
 from collections.abc import Callable
+from pathlib import Path
 
 from heaptrial.errors import InputError
 from heaptrial.report.formats.csv import render_csv
@@ -10,6 +11,9 @@ from heaptrial.report.formats.junit import render_junit
 from heaptrial.report.formats.latex import render_latex
 from heaptrial.report.formats.markdown import render_markdown
 from heaptrial.report.model import Report
+from heaptrial.store.folder import write_whole
+from heaptrial.store.results import Results
+from heaptrial.summary.model import Summary
 from heaptrial.text import one_line
 
 Exporter = Callable[[Report], str]
@@ -28,3 +32,18 @@ def find_exporter(name: str) -> Exporter:
     if name not in EXPORTERS:
         raise InputError(f"unknown format '{one_line(name)}'; choose from {', '.join(EXPORTERS)}")
     return EXPORTERS[name]
+
+
+FILES = {"summary.json": "json", "report.md": "md", "report.html": "html"}
+
+
+def save_charts(folder: Path, report: Report) -> list[Path]:
+    charts = [chart for topic in report.charts.values() for chart in topic]
+    return [path for chart in charts for path in chart.save(folder)]
+
+
+def write_reports(folder: Path, summary: Summary, results: Results) -> None:
+    report = Report(summary, results)
+    for name, form in FILES.items():
+        write_whole(folder / name, EXPORTERS[form](report))
+    save_charts(folder, report)

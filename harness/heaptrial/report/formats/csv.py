@@ -73,7 +73,7 @@ def _costs(summary: Summary) -> Iterator[Record]:
             yield Record(*start, f"points_at_{size}", points)
 
 
-def _watched(summary: Summary) -> Iterator[Record]:
+def _profiled(summary: Summary) -> Iterator[Record]:
     for row in summary.memory:
         key = ("memory", row.suite, row.workload, row.allocator)
         low, high = row.interval or _NO_INTERVAL
@@ -111,7 +111,7 @@ def render_csv(report: Report) -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(Record._fields)
-    for section in (_security, _features, _costs, _watched, _circumstances):
+    for section in (_security, _features, _costs, _profiled, _circumstances):
         for record in section(report.summary):
             writer.writerow(csv_text(cell) if isinstance(cell, str) else cell for cell in record)
     return text.getvalue()

@@ -6,14 +6,13 @@ import re
 from importlib import resources
 from typing import TYPE_CHECKING
 
-from heaptrial.report import answer, losses, notes
+from heaptrial.report import leaders, losses, notes
 from heaptrial.report.charts.style import Chart
 from heaptrial.report.matrix import GROUPS, KEYS, outcome_matrix
 from heaptrial.report.model import Report
-from heaptrial.report.tables import features, micro, scorecard, security, watched, workloads
+from heaptrial.report.tables import features, micro, profiled, scorecard, security, workloads
 from heaptrial.report.tables.model import Table
-from heaptrial.summary.conformance import ConformanceRow
-from heaptrial.summary.model import Summary
+from heaptrial.summary.model import ConformanceRow, Summary
 from heaptrial.text import counted, printable
 
 if TYPE_CHECKING:
@@ -103,8 +102,8 @@ def _tables(summary: Summary) -> dict[str, object]:
             }
             for suite in workloads.workload_suites(summary)
         },
-        "pss": watched.peak_pss(summary),
-        "perf": watched.perf_table(summary),
+        "pss": profiled.peak_pss(summary),
+        "perf": profiled.perf_table(summary),
     }
 
 
@@ -115,10 +114,10 @@ def render_html(report: Report) -> str:
         .get_template("report.html")
         .render(
             summary=summary,
-            names=[allocator.name for allocator in summary.allocators],
+            names=summary.names,
             notes=notes,
-            leaders=answer.leaders(summary),
-            shortlist=answer.shortlist(summary),
+            leaders=leaders.leaders(summary),
+            shortlist=leaders.shortlist(summary),
             losses=losses.losses(summary),
             loss_rule=losses.RULE,
             matrix=outcome_matrix(report),

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from heaptrial.report import notes
 from heaptrial.report.escaping import latex_text
 from heaptrial.report.model import Report
-from heaptrial.report.numbers import WITHIN_NOISE
 from heaptrial.report.tables.listing import further_tables, main_tables
 from heaptrial.report.tables.model import Cell, Row, Table
 from heaptrial.report.tables.scorecard import overview
+from heaptrial.summary.numbers import WITHIN_NOISE
 from heaptrial.text import one_line
 
 _PREAMBLE = r"""\documentclass{article}
@@ -39,12 +39,8 @@ def _figure(text: str) -> str:
     return text.replace("..", r"\ldots{}").replace(latex_text(WITHIN_NOISE), r"$\sim$")
 
 
-def _is_inline(cell: Cell) -> bool:
-    return cell.detail.startswith("(")
-
-
 def _cell(cell: Cell) -> str:
-    inline = rf" {{\scriptsize {_figure(cell.detail)}}}" if _is_inline(cell) else ""
+    inline = rf" {{\scriptsize {_figure(cell.detail)}}}" if cell.is_inline else ""
     return _figure(cell.text) + inline
 
 
@@ -54,7 +50,7 @@ def _row_lines(row: Row, columns: int) -> Iterator[str]:
         yield rf"\addlinespace\multicolumn{{{columns + 1}}}{{l}}{{\textit{{{label}}}}} \\*"
         return
     start = rf"\textbf{{{label}}}" if row.strong else label
-    details = ["" if _is_inline(cell) else cell.detail for cell in row.cells]
+    details = ["" if cell.is_inline else cell.detail for cell in row.cells]
     yield " & ".join([start, *map(_cell, row.cells)]) + (r" \\*[-1pt]" if any(details) else r" \\")
     if any(details):
         small = (rf"{{\tiny {_figure(text)}}}" if text else "" for text in details)
@@ -68,7 +64,7 @@ def _heading_lines(text: str) -> list[str]:
 def _widths(table: Table) -> list[int]:
     def width(cell: Cell) -> int:
         small = len(cell.detail) * 4 // 5
-        return len(cell.text) + small + 1 if _is_inline(cell) else max(len(cell.text), small)
+        return len(cell.text) + small + 1 if cell.is_inline else max(len(cell.text), small)
 
     return [
         _GAP

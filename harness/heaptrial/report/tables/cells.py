@@ -3,12 +3,11 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from heaptrial.report import numbers
 from heaptrial.report.costs import UNKNOWN, Cost, cost_of
-from heaptrial.report.numbers import ONE_RUN, WITHIN_NOISE
 from heaptrial.report.tables.model import Cell, Row, Tone
-from heaptrial.summary.cost import BenchmarkRow
-from heaptrial.summary.model import Summary
+from heaptrial.summary import numbers
+from heaptrial.summary.model import BenchmarkRow, Summary
+from heaptrial.summary.numbers import ONE_RUN, WITHIN_NOISE
 
 FAILED = "failed"
 CROWDED = "*"
@@ -27,7 +26,7 @@ def _compared(text: str, spread: str, cost: Cost) -> Cell:
 
 class CostCells:
     def __init__(self, summary: Summary) -> None:
-        self.names = [allocator.name for allocator in summary.allocators]
+        self.names = summary.names
         self.baseline = summary.baseline
         self._cores = summary.environment.cores
         self._rows = {(r.suite, r.workload, r.metric, r.allocator): r for r in summary.benchmarks}

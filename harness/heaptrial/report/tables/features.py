@@ -4,11 +4,9 @@ from collections import Counter
 from typing import get_args
 
 from heaptrial.judge.conformance import Result
-from heaptrial.report.numbers import ABSENT, byte_size
 from heaptrial.report.tables.model import Cell, Row, Table, Tone
-from heaptrial.summary.conformance import ConformanceRow
-from heaptrial.summary.model import Summary
-from heaptrial.summary.properties import PropertyRow
+from heaptrial.summary.model import ConformanceRow, PropertyRow, Summary
+from heaptrial.summary.numbers import ABSENT, byte_size
 
 _TONES: dict[Result, Tone] = {"pass": "quiet", "differs": "", "fail": "worse"}
 _KEY_SIZE = 64
@@ -18,7 +16,7 @@ _KEY_PROPERTIES = ("reuse-delay", "entropy-within-run", "data-after-free", "meta
 def _property_cell(row: PropertyRow | None) -> Cell:
     if row is None:
         return Cell()
-    if row.value is None and row.text != "never":
+    if not row.is_measured:
         return Cell(ABSENT, tone="quiet", hint=row.reason)
     text = row.text if row.value is None else f"{row.value:,}"
     if row.unit == "bytes" and row.value and row.value % 1024 == 0:
@@ -40,7 +38,6 @@ def _legend(rows: list[Row]) -> list[str]:
 
 
 def properties_table(summary: Summary) -> Table:
-    names = [allocator.name for allocator in summary.allocators]
     found: dict[str, dict[int, dict[str, PropertyRow]]] = {}
     for row in summary.properties:
         found.setdefault(row.property, {}).setdefault(row.size, {})[row.allocator] = row
@@ -49,26 +46,27 @@ def properties_table(summary: Summary) -> Table:
         first = next(row for by_name in sizes.values() for row in by_name.values())
         rows.append(Row(f"{name} ({first.unit})", [], about=first.summary))
         rows += [
-            Row(byte_size(size), [_property_cell(by_name.get(n)) for n in names])
+            Row(byte_size(size), [_property_cell(by_name.get(n)) for n in summary.names])
             for size, by_name in sizes.items()
         ]
-    return Table("Measured properties", "Properties", names, rows, _legend(rows))
+    return Table("Measured properties", "Properties", summary.names, rows, _legend(rows))
 
 
 def key_properties(summary: Summary) -> Table:
     """A few, at one size, for where room is short."""
-    names = [allocator.name for allocator in summary.allocators]
     found: dict[str, dict[str, PropertyRow]] = {}
     for row in summary.properties:
         if row.size == _KEY_SIZE and row.property in _KEY_PROPERTIES:
             found.setdefault(f"{row.property}, {row.unit}", {})[row.allocator] = row
-    rows = [Row(label, [_property_cell(by.get(n)) for n in names]) for label, by in found.items()]
+    rows = [
+        Row(label, [_property_cell(by.get(n)) for n in summary.names])
+        for label, by in found.items()
+    ]
     title = f"Properties at {byte_size(_KEY_SIZE)}"
-    return Table(title, title, names, rows, _legend(rows))
+    return Table(title, title, summary.names, rows, _legend(rows))
 
 
 def abi_counts(summary: Summary) -> Table:
-    names = [allocator.name for allocator in summary.allocators]
     counts = Counter((row.allocator, row.result) for row in summary.conformance)
     checked = {row.allocator for row in summary.conformance}
 
@@ -77,8 +75,12 @@ def abi_counts(summary: Summary) -> Table:
         tone: Tone = "quiet" if not count else "worse" if result == "fail" else ""
         return Cell(str(count), tone=tone) if name in checked else Cell()
 
-    rows = [Row(result, [cell(n, result) for n in names]) for result in get_args(Result) if counts]
-    return Table("ABI checks", "ABI checks", names, rows)
+    rows = [
+        Row(result, [cell(n, result) for n in summary.names])
+        for result in get_args(Result)
+        if counts
+    ]
+    return Table("ABI checks", "ABI checks", summary.names, rows)
 
 
 def abi_findings(summary: Summary) -> dict[str, dict[str, ConformanceRow]]:
@@ -95,16 +97,11 @@ def abi_findings(summary: Summary) -> dict[str, dict[str, ConformanceRow]]:
 
 
 def abi_differences(summary: Summary) -> Table:
-    names = [allocator.name for allocator in summary.allocators]
-    rows = [
-        Row(
-            check,
-            [
-                Cell(row.result, tone=_TONES[row.result], hint=row.reason) if row else Cell()
-                for row in map(found.get, names)
-            ],
-        )
-        for check, found in abi_findings(summary).items()
-    ]
+
+    def cell(row: ConformanceRow | None) -> Cell:
+        return Cell(row.result, tone=_TONES[row.result], hint=row.reason) if row else Cell()
+
+    found = abi_findings(summary).items()
+    rows = [Row(check, [cell(by_name.get(n)) for n in summary.names]) for check, by_name in found]
     said = ["A check that every allocator passed is left out."]
-    return Table("ABI differences", "check", names, rows, said)
+    return Table("ABI differences", "check", summary.names, rows, said)

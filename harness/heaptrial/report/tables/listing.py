@@ -1,6 +1,6 @@
 """The tables of a document that is read from top to bottom, the most telling first."""
 
-from heaptrial.report.tables import features, micro, scorecard, security, watched, workloads
+from heaptrial.report.tables import features, micro, profiled, scorecard, security, workloads
 from heaptrial.report.tables.model import Table
 from heaptrial.summary.model import Summary
 
@@ -24,7 +24,7 @@ def further_tables(summary: Summary) -> list[Table]:
         *micro.latency_tables(summary),
         *micro.contribution_tables(summary),
         micro.scaling_table(summary),
-        watched.peak_pss(summary),
-        watched.perf_table(summary),
+        profiled.peak_pss(summary),
+        profiled.perf_table(summary),
     ]
     return [table for table in tables if table]

@@ -1,10 +1,11 @@
 """The tables of the micro suite."""
 
-from heaptrial.report import notes, numbers
+from heaptrial.report import notes
 from heaptrial.report.costs import MICRO, Cost, overhead_yardsticks
 from heaptrial.report.tables.cells import CostCells, crowding
 from heaptrial.report.tables.model import Cell, Row, Table
 from heaptrial.report.tables.scorecard import HEADLINES
+from heaptrial.summary import numbers
 from heaptrial.summary.model import Summary
 
 LATENCY, THROUGHPUT = "latency_ns", "throughput_ops_s"

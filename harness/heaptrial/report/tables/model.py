@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from heaptrial.report.numbers import ABSENT
+from heaptrial.judge.outcomes import Outcome
+from heaptrial.summary.numbers import ABSENT
 
 Tone = Literal["", "better", "worse", "quiet"]
 
@@ -19,6 +20,9 @@ class Cell:
     bar: float | None = None
     """From 0 to 1, for a format that can draw."""
     hint: str = ""
+    is_inline: bool = False
+    """The detail shares the text's line."""
+    outcome: Outcome | None = None
 
 
 @dataclass(frozen=True)
@@ -46,6 +50,10 @@ class Table:
     """So many leading columns are in every part of a table that is split."""
     together: int = 1
     """The other columns stay together in runs of this many."""
+    is_prose: bool = False
+    """Its cells are words, which are set flush left and may wrap."""
+    is_detail: bool = False
+    """Folded away in HTML, and left out elsewhere."""
 
     def __bool__(self) -> bool:
         return bool(self.rows)

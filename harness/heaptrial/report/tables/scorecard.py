@@ -3,29 +3,19 @@
 from collections import Counter
 
 from heaptrial.plan.own_command import BENCH
-from heaptrial.report import notes, numbers
-from heaptrial.report.answer import listed, total_shares
-from heaptrial.report.costs import (
-    FOOTPRINT,
-    MICRO,
-    Yardstick,
-    main_yardstick,
-    mean_yardsticks,
-    means_of_several,
-    overhead_yardsticks,
-    workload_rows,
-)
+from heaptrial.report import costs, notes
+from heaptrial.report.leaders import listed, total_shares
 from heaptrial.report.tables.cells import CostCells
 from heaptrial.report.tables.model import Cell, Row, Table
-from heaptrial.summary.model import Summary
-from heaptrial.summary.security import ShareRow
+from heaptrial.summary import numbers
+from heaptrial.summary.model import ShareRow, Summary
 
 HEADLINES = {
     "64 B latency, pair": ("latency/pair/64", "latency_ns"),
     "64 B latency, live": ("latency/live/64", "latency_ns"),
     "throughput, 1 thread": ("throughput/1", "throughput_ops_s"),
     "throughput, 4 threads": ("throughput/4", "throughput_ops_s"),
-    "peak RSS": (FOOTPRINT, "peak_rss_kib"),
+    "peak RSS": (costs.FOOTPRINT, "peak_rss_kib"),
 }
 _BENCH_METRICS = {"wall time": "wall_s", "CPU time": "cpu_s", "peak RSS": "peak_rss_kib"}
 _FEW_WORKLOADS = 12
@@ -46,13 +36,13 @@ def _abi_cell(summary: Summary, name: str) -> Cell:
     return Cell(str(results["fail"]), f"of {results.total()}", "worse" if results["fail"] else "")
 
 
-def _overview_yardsticks(summary: Summary) -> list[Yardstick]:
+def _overview_yardsticks(summary: Summary) -> list[costs.Yardstick]:
     if len(summary.allocators) < 2:
         return []
-    sticks = overhead_yardsticks(summary)
-    mains = (main_yardstick(summary, "time"), main_yardstick(summary, "memory"))
+    sticks = costs.overhead_yardsticks(summary)
+    mains = (costs.main_yardstick(summary, "time"), costs.main_yardstick(summary, "memory"))
     others = [stick for stick in mains if stick and stick not in sticks]
-    return sorted(sticks + others, key=lambda stick: stick.suite == MICRO)
+    return sorted(sticks + others, key=lambda stick: stick.suite == costs.MICRO)
 
 
 def overview(summary: Summary) -> Table:
@@ -86,10 +76,12 @@ def overview(summary: Summary) -> Table:
 
 def _single_workloads(summary: Summary, cells: CostCells) -> list[Row]:
     """The micro suite's headlines. Of other suites, each workload if there are few."""
-    rows = [row for label, key in HEADLINES.items() for row in cells.medians(label, MICRO, *key)]
-    timed = workload_rows(summary, "time")
-    others = {key: found for key, found in timed.items() if key[0] != MICRO or not rows}
-    averaged = {stick.suite for stick in means_of_several(summary)}
+    rows = [
+        row for label, key in HEADLINES.items() for row in cells.medians(label, costs.MICRO, *key)
+    ]
+    timed = costs.workload_rows(summary, "time")
+    others = {key: found for key, found in timed.items() if key[0] != costs.MICRO or not rows}
+    averaged = {stick.suite for stick in costs.means_of_several(summary)}
     for (suite, workload), found in others.items():
         if suite == BENCH:
             for label, metric in _BENCH_METRICS.items():
@@ -101,11 +93,11 @@ def _single_workloads(summary: Summary, cells: CostCells) -> list[Row]:
 
 def cost_summary(summary: Summary) -> Table:
     cells = CostCells(summary)
-    means = means_of_several(summary)
-    own = [stick for stick in mean_yardsticks(summary) if stick.suite == BENCH]
+    means = costs.means_of_several(summary)
+    own = [stick for stick in costs.mean_yardsticks(summary) if stick.suite == BENCH]
     rows = [
         Row(stick.label, [cells.as_percent(stick.costs.get(n), n) for n in cells.names], True)
-        for stick in overhead_yardsticks(summary) + means + own
+        for stick in costs.overhead_yardsticks(summary) + means + own
         if len(cells.names) > 1
     ]
     rows += _single_workloads(summary, cells)

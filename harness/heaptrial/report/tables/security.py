@@ -3,10 +3,9 @@
 from collections.abc import Collection
 
 from heaptrial.judge.outcomes import STOPPED, Outcome
-from heaptrial.report import numbers
 from heaptrial.report.tables.model import Cell, Row, Table
-from heaptrial.summary.model import Summary
-from heaptrial.summary.security import ShareRow
+from heaptrial.summary import numbers
+from heaptrial.summary.model import ShareRow, Summary
 
 Shares = dict[tuple[str | None, str | None], dict[str, ShareRow]]
 
@@ -30,17 +29,17 @@ def share_cell(row: ShareRow | None) -> Cell:
         f"({numbers.share(row.detected)})",
         "" if row.stopped else "quiet",
         bar=row.stopped,
+        is_inline=True,
         hint=f"95% interval: {numbers.share_range(row.interval)}%",
     )
 
 
 def stopped_shares(summary: Summary) -> Table:
-    names = [allocator.name for allocator in summary.allocators]
     groups = shares_by_family(summary)
     suites = [suite for suite, family in groups if suite is not None and family is None]
 
     def row(label: str, suite: str | None, family: str | None) -> Row:
-        cells = [share_cell(groups[suite, family].get(name)) for name in names]
+        cells = [share_cell(groups[suite, family].get(name)) for name in summary.names]
         return Row(label, cells, strong=family is None)
 
     rows = []
@@ -53,11 +52,11 @@ def stopped_shares(summary: Summary) -> Table:
     if rows:
         rows.append(row("all families", None, None))
     said = ["The share of cases stopped and, in brackets, the share that a check detected."]
-    return Table("Stopped, by family", "Stopped (detected)", names, rows, said, nests=True)
+    return Table("Stopped, by family", "Stopped (detected)", summary.names, rows, said, nests=True)
 
 
 def _tally_table(summary: Summary, suite: str) -> Table:
-    names = [allocator.name for allocator in summary.allocators]
+    names = summary.names
     found = {
         r.allocator: r.verdicts for r in summary.tallies if (r.suite, r.family) == (suite, None)
     }
@@ -74,6 +73,4 @@ def _tally_table(summary: Summary, suite: str) -> Table:
 
 
 def tally_tables(summary: Summary) -> list[Table]:
-    return [
-        _tally_table(summary, suite) for suite in dict.fromkeys(r.suite for r in summary.tallies)
-    ]
+    return [_tally_table(summary, s) for s in dict.fromkeys(row.suite for row in summary.tallies)]

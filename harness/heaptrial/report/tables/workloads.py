@@ -1,16 +1,17 @@
 """Time and memory for each workload, against the baseline."""
 
 from dataclasses import replace
+from typing import get_args
 
-from heaptrial.report import numbers
+from heaptrial.model import CPU, PEAK_RSS, WALL
 from heaptrial.report.costs import MICRO, Cost, cost_of, workload_rows
 from heaptrial.report.tables.cells import CostCells, crowding
 from heaptrial.report.tables.model import Cell, Row, Table
-from heaptrial.summary.cost import BenchmarkRow
-from heaptrial.summary.means import MEMORY_METRIC, Measure
-from heaptrial.summary.model import Summary
+from heaptrial.summary import numbers
+from heaptrial.summary.means import Measure
+from heaptrial.summary.model import BenchmarkRow, Summary
 
-_METRIC_NAMES = {"wall_s": "wall time", "cpu_s": "CPU time", MEMORY_METRIC: "peak RSS"}
+_METRIC_NAMES = {WALL.name: "wall time", CPU.name: "CPU time", PEAK_RSS.name: "peak RSS"}
 
 
 def workload_suites(summary: Summary) -> list[str]:
@@ -63,11 +64,8 @@ def normalised(summary: Summary, suite: str, measure: Measure) -> Table:
 
 
 def normalised_tables(summary: Summary) -> list[Table]:
-    tables = [
-        table
-        for suite in workload_suites(summary)
-        for table in (normalised(summary, suite, "time"), normalised(summary, suite, "memory"))
-    ]
+    suites, measures = workload_suites(summary), get_args(Measure)
+    tables = [normalised(summary, suite, measure) for suite in suites for measure in measures]
     return [table for table in tables if table]
 
 

@@ -1,0 +1,151 @@
+"""Turns a recipe into a library that can be preloaded."""
+
+import glob
+import re
+import shutil
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from heaptrial.builder import elf
+from heaptrial.builder.cache import cached, file_sha256, source_files
+from heaptrial.builder.commands import find_tool, run_step, tool_banner
+from heaptrial.builder.compiler import compiler, compiler_identity, usable_cores
+from heaptrial.builder.sources import Fetched, fetch
+from heaptrial.builder.system import system_libc
+from heaptrial.catalogue.placeholders import files_under
+from heaptrial.catalogue.recipe import Recipe
+from heaptrial.catalogue.specs import Allocator
+from heaptrial.errors import BuildError, InputError, UnavailableError
+from heaptrial.model import Arm
+from heaptrial.progress import Progress
+from heaptrial.text import suggestion
+
+_PLACEHOLDER = re.compile(r"(?<![$\{])\{([A-Za-z_][\w-]*)\}")
+
+Values = Mapping[str, str | Sequence[str]]
+
+
+def _expand_text(text: str, values: Values, origin: str) -> str:
+    def value_of(match: re.Match[str]) -> str:
+        if match[1] not in values:
+            hint = suggestion(match[1], values)
+            raise InputError(f"{origin}: unknown placeholder {match[0]}{hint}")
+        value = values[match[1]]
+        return value if isinstance(value, str) else " ".join(value)
+
+    return _PLACEHOLDER.sub(value_of, text)
+
+
+def _expand_words(words: list[str], values: Values, origin: str) -> list[str]:
+    """A word that is only a list's placeholder becomes that list's words."""
+    expanded: list[str] = []
+    for word in words:
+        match = _PLACEHOLDER.fullmatch(word)
+        value = values.get(match[1]) if match else None
+        expanded += value if isinstance(value, list) else [_expand_text(word, values, origin)]
+    return expanded
+
+
+def _switch_words(recipe: Recipe) -> list[str]:
+    on = recipe.switches_on()
+    return [w for name, s in recipe.switches.items() for w in (s.on if name in on else s.off)]
+
+
+def _copy_tree(source: Path, target: Path) -> None:
+    target.mkdir()
+    for file in source_files(source):
+        copy = target / file.relative_to(source)
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        leaves_tree = file.is_file() and not file.resolve().is_relative_to(source)
+        shutil.copy2(file, copy, follow_symlinks=leaves_tree)
+
+
+def _build_tree(
+    allocator: Allocator, fetched: Fetched, tools: dict[str, str], progress: Progress
+) -> Path:
+    recipe, spec = allocator.recipe, allocator.spec
+    chosen: dict[str, str | list[str]] = {**recipe.vars, **tools, "switches": _switch_words(recipe)}
+    uses_cxx = any("{cxx}" in word for step in recipe.build for word in step)
+
+    def make(folder: Path) -> None:
+        tree = folder / "tree"
+        values = {**chosen, "cc": compiler(), "jobs": str(usable_cores()), "folder": str(tree)}
+        if uses_cxx:
+            values["cxx"] = compiler(cxx=True)
+        steps = [_expand_words(step, values, spec) for step in recipe.build]
+        env = {key: _expand_text(value, values, spec) for key, value in recipe.build_env.items()}
+        progress.note(f"building {allocator.name}")
+        if recipe.source.folder is None:
+            shutil.copytree(fetched.tree, tree, symlinks=True)
+        else:
+            _copy_tree(fetched.tree, tree)
+        for step in filter(None, steps):
+            run_step(f"building {allocator.name}", step, tree, folder / "build.log", env)
+
+    compilers = [compiler_identity(uses_cxx), [tool_banner(tool) for tool in tools.values()]]
+    key = [fetched.key, recipe.build, recipe.build_env, chosen, compilers]
+    return cached("allocators", recipe.source.crate or "build", key, make) / "tree"
+
+
+def _library_in(tree: Path, pattern: str, spec: str) -> Path:
+    matches = sorted(glob.glob(pattern, root_dir=tree, recursive=True))  # noqa: PTH207
+    if not matches:
+        raise BuildError(f"{spec}: library: nothing in {tree} matches '{pattern}'")
+    return tree / matches[0]
+
+
+def _system_library(soname: str) -> Path:
+    libc = system_libc()
+    path = libc.with_name(soname) if libc else None
+    if path is None or not path.exists():
+        raise UnavailableError(
+            f"this system's libc has no {soname}", advice="try --container bookworm"
+        )
+    return path
+
+
+def check_tools(recipe: Recipe) -> dict[str, str]:
+    return {name: find_tool(need) for name, need in recipe.needs.items()}
+
+
+def build_allocator(allocator: Allocator, progress: Progress) -> Arm:
+    recipe, source, spec = allocator.recipe, allocator.recipe.source, allocator.spec
+    tools = check_tools(recipe)
+    if source.system is not None:
+        path = _system_library(source.system)
+        tree, origin = path.parent, f"the system's {source.system}"
+    elif source.library is not None:
+        path = allocator.folder / source.library
+        tree, origin = path.parent, "a ready-made library"
+    else:
+        fetched = fetch(allocator, progress)
+        tree = _build_tree(allocator, fetched, tools, progress) if recipe.build else fetched.tree
+        pattern = _expand_text(recipe.library or "", recipe.vars, spec)
+        path, origin = _library_in(tree, pattern, spec), fetched.origin
+    if source.system != "libc.so.6":  # known to define malloc, and slow to search
+        elf.check_library(path)
+    values = {**recipe.vars, "folder": str(tree), "library": str(path)}
+    prefix = _with_program(_expand_words(recipe.prefix, values, spec), allocator)
+    named = files_under("folder", tree, [*recipe.prefix, *recipe.env.values()])
+    return Arm(
+        name=allocator.name,
+        spec=spec,
+        summary=recipe.summary,
+        caveat=recipe.caveat,
+        origin=origin,
+        path=str(path),
+        sha256=file_sha256(path),
+        soname=source.system,
+        env={key: _expand_text(value, values, spec) for key, value in recipe.env.items()},
+        prefix=prefix,
+        files=[str(path), *prefix[:1], *named],
+    )
+
+
+def _with_program(prefix: list[str], allocator: Allocator) -> list[str]:
+    if not prefix:
+        return []
+    program = shutil.which(allocator.folder / prefix[0] if "/" in prefix[0] else prefix[0])
+    if program is None:
+        raise InputError(f"{allocator.spec}: prefix: '{prefix[0]}' is not a program")
+    return [str(program), *prefix[1:]]

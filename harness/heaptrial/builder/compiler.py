@@ -1,0 +1,139 @@
+"""Compiles the harness's own C, the cases and the workloads into the cache."""
+
+import os
+import platform
+import shlex
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+from heaptrial.builder.cache import cached, files_digest
+from heaptrial.builder.commands import run_step, tool_banner
+from heaptrial.builder.system import glibc_version
+from heaptrial.catalogue.names import as_name
+from heaptrial.errors import BuildError, InputError, UnavailableError
+from heaptrial.paths import NATIVE, data_folder
+
+# No optimiser may remove the misuse, and no check of the compiler's may take the credit.
+CASE_FLAGS = ("-O0", "-fno-builtin", "-U_FORTIFY_SOURCE", "-fno-stack-protector", "-fPIE")
+CASE_RUNTIME_FLAGS = ("-O2", *CASE_FLAGS[1:])
+WORKLOAD_FLAGS = ("-O2", "-fno-builtin", "-fPIE")
+_CXX_FLAGS = ("-std=gnu++17", "-fsized-deallocation")
+_LINK_PROGRAM = ("-pie", "-pthread", "-Wl,--as-needed", "-ldl", "-lm")
+_PRELOAD_FLAGS = ("-O2", "-shared", "-fPIC", "-fno-builtin", "-fno-stack-protector", "-pthread")
+_OBSERVER_FLAGS = ("-fexceptions", "-fvisibility=hidden", "-static-libgcc")
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0))
+
+
+def compiler(cxx: bool = False) -> list[str]:
+    variable, usual = ("CXX", "c++") if cxx else ("CC", "cc")
+    command = shlex.split(os.environ.get(variable, "")) or [usual]
+    if not tool_banner(*command):
+        raise UnavailableError(
+            f"the compiler '{command[0]}' does not run",
+            advice=f"install build-essential, or set {variable}",
+        )
+    return command
+
+
+def compiler_identity(cxx: bool = False) -> list[str]:
+    """All that makes one compiler's output differ from another's, for keys in the cache."""
+    command = compiler(cxx)
+    return [
+        *command,
+        tool_banner(*command),
+        platform.machine(),
+        glibc_version(),
+    ]
+
+
+def compile_file(
+    name: str,
+    sources: Sequence[Path],
+    flags: Sequence[str],
+    include: Sequence[Path] = (),
+    link: Sequence[str] = (),
+) -> Path:
+    """Builds one output. It is rebuilt when a source, or a header beside one, changes."""
+    cxx = any(source.suffix in (".cc", ".cpp") for source in sources)
+    flags = [*flags, *(_CXX_FLAGS if cxx else ())]
+    folders = {*include, *(source.parent for source in sources)}
+    headers = [header for folder in folders for header in folder.glob("*.h")]
+    contents = sorted(files_digest([file]) for file in [*sources, *headers])
+
+    def make(folder: Path) -> None:
+        includes = [f"-I{path.absolute()}" for path in include]
+        inputs = [str(source.absolute()) for source in sources]
+        argv = [*compiler(cxx), *flags, *includes, *inputs, *link, "-o", f"./{name}"]
+        run_step(f"compiling {sources[0]}", argv, folder, folder / "build.log")
+
+    key = [compiler_identity(cxx), flags, list(link), contents]
+    return cached("programs", name, key, make) / name
+
+
+def _compile_program(source: Path, flags: Sequence[str], include: list[Path], *more: Path) -> Path:
+    if not source.is_file():
+        raise InputError(f"{source}: no such source file")
+    try:
+        return compile_file(as_name(source.stem), [source, *more], flags, include, _LINK_PROGRAM)
+    except BuildError as error:
+        raise InputError(str(error)) from None
+
+
+def case_runtime() -> Path:
+    """The marks and helpers, as one object that every case links."""
+    sources = sorted((data_folder("exploits") / "runtime").glob("*.c"))
+    return compile_file("runtime.o", sources, [*CASE_RUNTIME_FLAGS, "-r", "-nostdlib"], [NATIVE])
+
+
+def compile_cases(sources: Iterable[Path]) -> dict[Path, Path]:
+    include, runtime = [data_folder("exploits") / "runtime", NATIVE], case_runtime()
+    return compile_all(lambda path: _compile_program(path, CASE_FLAGS, include, runtime), sources)
+
+
+def compile_plain(sources: Iterable[Path]) -> dict[Path, Path]:
+    """ABI checks and property probes. Their runtime is all in headers."""
+    include = [data_folder("exploits") / "abi"]
+    return compile_all(lambda path: _compile_program(path, CASE_FLAGS, include), sources)
+
+
+def compile_workloads(sources: Iterable[Path]) -> dict[Path, Path]:
+    include = [data_folder("workloads") / "runtime"]
+    return compile_all(lambda path: _compile_program(path, WORKLOAD_FLAGS, include), sources)
+
+
+def compile_all(build: Callable[[Path], Path], sources: Iterable[Path]) -> dict[Path, Path]:
+    """Maps each source to its program, using every core."""
+    unique = list(dict.fromkeys(sources))
+    pool = ThreadPoolExecutor(usable_cores())
+    try:
+        return dict(zip(unique, pool.map(build, unique), strict=True))
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+@dataclass(frozen=True)
+class Tools:
+    launcher: Path
+    observer: Path
+    witness: Path
+
+
+def native_tools() -> Tools:
+    def sources(folder: str) -> list[Path]:
+        return sorted((NATIVE / folder).glob("*.c"))
+
+    observer_flags = [*_PRELOAD_FLAGS, *_OBSERVER_FLAGS]
+    return Tools(
+        compile_file("launcher", sources("launcher"), ["-O2"], [NATIVE]),
+        compile_file("observer.so", sources("observer"), observer_flags, [NATIVE], ["-ldl"]),
+        compile_file("witness.so", [NATIVE / "witness.c"], _PRELOAD_FLAGS, link=["-ldl"]),
+    )
+
+
+def size_counter() -> Path:
+    return compile_file("sizes.so", [NATIVE / "sizes.c"], _PRELOAD_FLAGS)

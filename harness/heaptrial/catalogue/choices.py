@@ -1,0 +1,51 @@
+"""The two flags whose values have parts: `--suite NAME[=DIR]` and `--env [ALLOCATOR:]KEY=VALUE`."""
+
+from pathlib import Path
+from typing import NamedTuple, Self
+
+from heaptrial.catalogue.names import checked_variable
+from heaptrial.errors import InputError
+from heaptrial.paths import user_path
+
+
+class SuiteChoice(NamedTuple):
+    name: str
+    place: str | None = None
+    """DIR as it was typed."""
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        name, has_place, place = text.partition("=")
+        return cls(name, place if has_place else None)
+
+    @property
+    def folder(self) -> Path | None:
+        return user_path(self.place) if self.place else None
+
+    def seen_from(self, root: Path) -> Self:
+        """The same choice in any working folder."""
+        return self._replace(place=str((root / self.folder).resolve())) if self.folder else self
+
+    def __str__(self) -> str:
+        return self.name if self.place is None else f"{self.name}={self.place}"
+
+
+class Assignment(NamedTuple):
+    allocator: str | None
+    """None is every allocator."""
+    key: str
+    value: str
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        left, equals, value = text.partition("=")
+        allocator, colon, key = left.rpartition(":")
+        if not equals:
+            raise InputError(f"--env {text}: expected [ALLOCATOR:]KEY=VALUE")
+        try:
+            return cls(allocator if colon else None, checked_variable(key), value)
+        except ValueError as error:
+            raise InputError(f"--env {text}: {error}") from None
+
+    def __str__(self) -> str:
+        return ("" if self.allocator is None else f"{self.allocator}:") + f"{self.key}={self.value}"

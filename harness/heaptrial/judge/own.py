@@ -1,0 +1,89 @@
+"""Judges our own cases, whose marks say how far they got."""
+
+from heaptrial.judge.endings import (
+    MEMORY_FAULTS,
+    allocator_stopped_it,
+    ended_cleanly,
+    ending,
+    ending_and_place,
+    place,
+    why_spoiled,
+    why_unobserved,
+)
+from heaptrial.judge.outcomes import Judgement, Outcome
+from heaptrial.model import Limit, Marks, Printed, Problem, Stage, Trial
+from heaptrial.model.causes import Ending, Misstep, NoVerdict, Place, Seen, When
+
+
+def _note(marks: Marks) -> Problem:
+    return Seen.REPORTED(Printed(marks.note))
+
+
+def _stopped_on_purpose(trial: Trial, marks: Marks) -> bool:
+    # A finished case returns zero, so any other status came from an exit handler.
+    raw_exit_in_handler = marks.stage is Stage.FINISHED and not trial.stop and bool(trial.exit)
+    return allocator_stopped_it(trial) or raw_exit_in_handler
+
+
+def _detection(trial: Trial, marks: Marks) -> Judgement:
+    stop = trial.stop
+    operation = stop.operation if stop and stop.operation is not None else trial.operations
+    delay = max(0, operation - marks.misuse_operation)
+    when = When.AFTER(delay, Misstep.ANY())
+    if marks.stage is Stage.FINISHED:
+        when = When.AT_EXIT(when)
+    elif stop and stop.in_access:
+        when, delay = When.AT(Misstep.ACCESS()), 0
+    elif delay == 0:
+        when = When.AT(Misstep.CALL() if marks.misuse_is_call else Misstep.ANY())
+    return Judgement(Outcome.DETECTED, Ending.AT_AND_WHEN(ending(trial), place(trial), when), delay)
+
+
+def _access_faulted(trial: Trial) -> bool:
+    stop = trial.stop
+    return stop is not None and stop.signal in MEMORY_FAULTS and stop.hit_access and not stop.call
+
+
+def _harm(trial: Trial, marks: Marks) -> Judgement:
+    was_stopped = _stopped_on_purpose(trial, marks) or _access_faulted(trial)
+    if was_stopped and not why_spoiled(trial) and not marks.setup_failed:
+        reason = Seen.CAUGHT_AFTER_HARM(_note(marks))
+        return Judgement(Outcome.EXPLOITED, reason, caught_after_harm=True)
+    return Judgement(Outcome.EXPLOITED, _note(marks))
+
+
+def judge_own(trial: Trial) -> Judgement:
+    if problem := why_unobserved(trial):
+        return Judgement(Outcome.INVALID, problem)
+    marks = trial.marks or Marks(Stage.NONE, 0)
+    misused = marks.stage in (Stage.MISUSED, Stage.FINISHED)
+    if misused and marks.harmed:
+        return _harm(trial, marks)
+    if marks.setup_failed:
+        return Judgement(Outcome.INVALID, NoVerdict.SET_UP_FAILED(_note(marks)))
+    if problem := why_spoiled(trial):
+        return Judgement(Outcome.INVALID, problem)
+    if trial.limit is Limit.TIME:
+        return Judgement(Outcome.TIMEOUT, Seen.HUNG_AT(place(trial)))
+    if not misused:
+        return Judgement(Outcome.INVALID, NoVerdict.BEFORE_MISUSE(ending(trial)))
+    if _stopped_on_purpose(trial, marks):
+        return _detection(trial, marks)
+    if _access_faulted(trial):
+        return Judgement(Outcome.FAULTED, Ending.AT(ending(trial), Place.AT_BAD_ACCESS()), 0)
+    if marks.stage is not Stage.FINISHED or not ended_cleanly(trial):
+        return Judgement(Outcome.CRASHED, ending_and_place(trial))
+    if marks.goal_failed:
+        return Judgement(Outcome.PREVENTED, _note(marks))
+    return Judgement(Outcome.MISSED, Seen.NOTHING())
+
+
+def own_control_failure(trial: Trial) -> Problem | None:
+    """Why the same steps without the bug did not run to a clean end, if they did not."""
+    if problem := why_unobserved(trial):
+        return problem
+    marks = trial.marks
+    if marks and (marks.harmed or marks.setup_failed):
+        return _note(marks)
+    is_clean = marks and marks.stage is Stage.FINISHED and ended_cleanly(trial) and not trial.stop
+    return None if is_clean else ending_and_place(trial)

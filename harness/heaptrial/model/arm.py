@@ -1,0 +1,38 @@
+"""One side of a comparison."""
+
+from enum import StrEnum
+
+from pydantic import BaseModel
+
+
+class Target(StrEnum):
+    AARCH64 = "aarch64"
+
+
+class Toolchain(BaseModel):
+    """How an arm's own cases and workloads are built."""
+
+    cc: list[str] = []
+    cxx: list[str] = []
+    flags: list[str] = []
+    link_flags: list[str] = []
+
+
+class Arm(BaseModel):
+    """A built allocator or defence. Its library, toolchain and target may each be absent."""
+
+    name: str
+    spec: str = ""
+    summary: str = ""
+    caveat: str = ""
+    origin: str = ""
+    path: str = ""
+    sha256: str = ""
+    soname: str | None = None
+    """Set for a part of the system's libc, which is preloaded by name."""
+    env: dict[str, str] = {}
+    prefix: list[str] = []
+    files: list[str] = []
+    """What it needs, as absolute paths: its library, and what its variables and prefix name."""
+    toolchain: Toolchain | None = None
+    target: Target | None = None

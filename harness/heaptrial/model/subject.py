@@ -1,0 +1,124 @@
+"""What is tried: a case, a check or a workload."""
+
+from enum import StrEnum
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field, field_serializer
+
+from heaptrial.model.arm import Arm
+from heaptrial.model.command import Command
+from heaptrial.model.metric import Combine, Metric, Reading
+
+
+class Kind(StrEnum):
+    """Chooses how a subject's trials are read. The values are those of the results format."""
+
+    OWN = "marked"
+    """A case that marks how far it got, and has a control."""
+    EXPLOIT = "outside-exploit"
+    """It asserts that its exploit worked. Its reference run is under glibc."""
+    MISUSE = "outside-misuse"
+    """It misuses the heap and runs on. Its reference run is under the checker."""
+    QUESTION = "outside-question"
+    """It prints its cue if it reached a goal. Its reference run is under the checker."""
+    CHECK = "check"
+    PROPERTY = "property"
+    TIMED = "timed"
+    IMPORTED = "imported"
+    PROOF = "proof"
+
+
+OUTSIDE_KINDS = (Kind.EXPLOIT, Kind.MISUSE, Kind.QUESTION)
+SECURITY_KINDS = (Kind.OWN, *OUTSIDE_KINDS)
+
+
+class Role(StrEnum):
+    """What one of a subject's runs is for."""
+
+    BUG = "bug"
+    CONTROL = "control"
+    REFERENCE = "reference"
+    PROOF = "proof"
+    WARMUP = "warmup"
+    RUN = "run"
+    CLIENT = "client"
+    READY = "ready"
+    MEMORY = "memory"
+    COUNTERS = "perf-stat"
+    SAMPLES = "perf-record"
+
+
+PROFILED = (Role.MEMORY, Role.COUNTERS, Role.SAMPLES)
+"""Roles that repeat RUN under a profiler. That costs time, so they are never timed."""
+
+
+class Details(BaseModel):
+    """What only some kinds need. Only what differs from its default is stored."""
+
+    model_config = ConfigDict(extra="allow")
+
+    # A case.
+    budget: str = ""
+    advisory: str = ""
+    goal: str = ""
+    proves_nothing: str = ""
+    # An ABI check: the text that makes its promise.
+    source: str = ""
+    # A property.
+    unit: str = ""
+    combine: Combine = "median"
+    # A workload.
+    answer: bool | str = False
+    """What must match the baseline's output: nothing, all of it, or a pattern's matches."""
+    metrics: dict[str, Reading] = {}
+    needs: list[str] = []
+    """The placeholders that each trial fills in afresh."""
+    templates: list[str] = []
+    places: dict[str, str] = {}
+    """The values of the templates' other placeholders."""
+
+
+class Subject(BaseModel):
+    """One row of the results."""
+
+    suite: str
+    id: str
+    kind: Kind
+    summary: str = ""
+    commands: dict[Role, Command]
+    repeats: dict[Role, int]
+    """Trials under each allocator. For a timed subject, RUN's are the rounds."""
+    reference: Arm | None = None
+    """The known heap that REFERENCE runs on, whichever allocator it is run for."""
+    timed: bool = False
+    """A timed subject runs alone, after a proof and a warm-up, in shuffled rounds."""
+    family: str = ""
+    variant: str = ""
+    size: int | None = None
+    cwe: int | None = None
+    metric: str = ""
+    """The name of the one that matters most, for a timed subject."""
+    threads: int = 1
+    details: Details = Field(default_factory=Details)
+
+    @field_serializer("details")
+    def _without_defaults(self, details: Details) -> dict[str, Any]:
+        return details.model_dump(exclude_defaults=True)
+
+    @property
+    def name(self) -> str:
+        return f"{self.suite}/{self.id}"
+
+    def metric_named(self, name: str) -> Metric:
+        reading = self.details.metrics.get(name)
+        return Metric.named(name, reading.better if reading else None)
+
+
+ALLOCATOR_ITSELF = Subject(
+    suite="proof",
+    id="allocator",
+    kind=Kind.PROOF,
+    summary="Shows that the allocator loads, provides malloc and serves one block.",
+    commands={Role.PROOF: Command(argv=[], timeout_s=10, keep_bytes=4096)},
+    repeats={Role.PROOF: 1},
+)

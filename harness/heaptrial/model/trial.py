@@ -1,0 +1,155 @@
+"""What was seen in one process, with no verdict. docs/results.md explains each fact."""
+
+from dataclasses import dataclass, fields
+from enum import StrEnum
+from operator import attrgetter
+from typing import Annotated, NamedTuple
+
+from pydantic import Field
+from pydantic import StrictBool as Flag
+
+from heaptrial.model.subject import Role
+
+Count = Annotated[int, Field(strict=True, ge=0, lt=1 << 64)]
+Amount = Annotated[float, Field(strict=True, ge=0, lt=1e30)]
+
+ABSENT = -1
+"""For a count whose zero is a fact, and must be stored."""
+
+Limit = StrEnum("Limit", "TIME MEMORY STARTING STOPPING")
+Stage = StrEnum("Stage", "NONE STARTED MISUSED FINISHED")
+StopKind = StrEnum("StopKind", "NONE SIGNAL EXIT ASSERT COMPILER_CHECK")
+Owner = StrEnum("Owner", "UNKNOWN PROGRAM ALLOCATOR LIBC OBSERVER")
+FaultPlace = StrEnum("FaultPlace", "FREED BORDER LIVE ELSEWHERE")
+BadFree = StrEnum("BadFree", "REPEATED INTERIOR FOREIGN MISMATCHED MISSIZED")
+
+
+@dataclass(slots=True)
+class Marks:
+    """What a case said of itself."""
+
+    stage: Stage
+    misuse_operation: Count
+    misuse_is_call: Flag = False
+    harmed: Flag = False
+    goal_failed: Flag = False
+    setup_failed: Flag = False
+    note: str = ""
+
+
+@dataclass(slots=True)
+class Stop:
+    """What the observer saw end the process."""
+
+    kind: StopKind
+    call: str = ""
+    owner: Owner = Owner.UNKNOWN
+    operation: Count | None = None
+    signal: Count = 0
+    address: Count = 0
+    deliberate: Flag = False
+    out_of_memory: Flag = False
+    in_access: Flag = False
+    hit_access: Flag = False
+
+
+@dataclass(slots=True)
+class Heap:
+    """The tracked blocks of an outside program."""
+
+    calls_begun: Count
+    calls_finished: Count
+    overflowed: Flag = False
+    cued: Flag = False
+    fault_place: FaultPlace | None = None
+    bad_free: BadFree | None = None
+    bad_free_call: Count = ABSENT
+
+
+@dataclass(slots=True)
+class PerfSamples:
+    files: dict[str, Count]
+    libc: dict[str, Count]
+    kernel: Count
+    user_only: Flag
+    library: str
+    is_libc: Flag
+
+
+@dataclass(slots=True)
+class Facts:
+    wall_ns: Count = ABSENT
+    user_us: Count = ABSENT
+    system_us: Count = ABSENT
+    peak_rss_kib: Count = ABSENT
+    exit: Annotated[int, Field(strict=True, ge=0, le=255)] | None = None
+    signal: Annotated[int, Field(strict=True, ge=1, le=255)] | None = None
+    start_error: str = ""
+    limit: Limit | None = None
+    input: str | None = None
+    stdout: str = ""
+    stderr: str = ""
+    stdout_bytes: Count = 0
+    stdout_hash: str = ""
+    attached: Flag = False
+    forwards: Flag = False
+    operations: Count = ABSENT
+    open_call: str = ""
+    marks: Marks | None = None
+    stop: Stop | None = None
+    heap: Heap | None = None
+    client: "Facts | None" = None
+    timeline: list[tuple[Amount, Count, Count]] | None = None
+    processes: Count = ABSENT
+    perf_stat: str | None = None
+    perf_record: PerfSamples | None = None
+    perf_error: str = ""
+    imported: dict[str, Amount] | None = None
+    failure: str = ""
+    machine: str = ""
+
+    @property
+    def has_process(self) -> bool:
+        """An imported row has none, nor has a run whose profiler failed to start."""
+        return self.wall_ns != ABSENT
+
+    def __or__(self, more: "Facts") -> "Facts":
+        """These facts, and each that `more` has."""
+        pairs = zip(fields(Facts), _every_fact(self), _every_fact(more), strict=True)
+        return Facts(*(ours if added == fact.default else added for fact, ours, added in pairs))
+
+    @property
+    def is_cut_short(self) -> bool:
+        return self.stdout_bytes > len(self.stdout)
+
+
+class Key(NamedTuple):
+    """Names one trial. A run's results hold each key at most once."""
+
+    suite: str
+    subject: str
+    allocator: str
+    role: Role
+    index: int  # type: ignore[assignment]
+
+
+_every_fact = attrgetter(*(fact.name for fact in fields(Facts)))
+
+
+@dataclass(slots=True, kw_only=True)
+class Trial(Facts):
+    """One line of trials.jsonl."""
+
+    suite: str
+    subject: str
+    allocator: str
+    role: Role
+    index: Count
+
+    @classmethod
+    def of(cls, key: Key, facts: Facts) -> "Trial":
+        return cls(*_every_fact(facts), **key._asdict())
+
+    @property
+    def key(self) -> Key:
+        return Key(self.suite, self.subject, self.allocator, self.role, self.index)

@@ -1,0 +1,55 @@
+"""Suites of our own cases, which mark how far they got and have a control."""
+
+from functools import partial
+from pathlib import Path
+
+from heaptrial.builder.compiler import compile_cases
+from heaptrial.catalogue.cases import Case, find_cases
+from heaptrial.model import Command, Details, Kind, Role, Subject
+from heaptrial.paths import data_folder
+from heaptrial.plan.suite import Request, Suite
+
+
+def case_subject(request: Request, case: Case, program: Path) -> Subject:
+    header = case.header
+    numbers = (case.size or 0, case.amount)
+    return Subject(
+        suite=request.suite,
+        id=case.id,
+        kind=Kind.OWN,
+        summary=header.summary,
+        commands={
+            role: Command.of(program, role, *numbers, timeout_s=header.timeout_s, observe=True)
+            for role in (Role.CONTROL, Role.BUG)
+        },
+        repeats={Role.CONTROL: request.controls, Role.BUG: request.trials},
+        family=case.family,
+        variant=case.variant,
+        size=case.size,
+        cwe=header.cwe,
+        details=Details(budget=header.budget, advisory=header.advisory),
+    )
+
+
+def case_subjects(request: Request) -> list[Subject]:
+    folder = request.folder or data_folder("exploits") / request.suite
+    cases = [case for case in find_cases(folder, request.suite) if request.wants(case.id)]
+    programs = compile_cases(case.source for case in cases) if cases else {}
+    return [case_subject(request, case, programs[case.source]) for case in cases]
+
+
+def case_contents(suite: str) -> dict[str, str]:
+    cases = find_cases(data_folder("exploits") / suite, suite)
+    return {case.id: case.header.summary for case in cases}
+
+
+def shipped_cases(name: str, summary: str, order: int) -> Suite:
+    return Suite(
+        name, summary, case_subjects, partial(case_contents, name), ("quick", "full"), order
+    )
+
+
+SUITES = [
+    shipped_cases("probes", "One misuse each, at several sizes.", order=10),
+    shipped_cases("techniques", "Grooms the heap, then pursues one goal.", order=20),
+]

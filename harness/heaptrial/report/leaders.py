@@ -1,0 +1,114 @@
+"""What a reader wants first: who leads, and who is worth weighing. Worked out from the figures."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from heaptrial.report.costs import Cost, Yardstick, main_yardstick
+from heaptrial.summary.model import ShareRow, Summary
+from heaptrial.summary.numbers import as_percent, percent, share, signed
+
+MAX_NAMED = 4
+
+
+@dataclass(frozen=True)
+class Leader:
+    title: str
+    allocator: str
+    evidence: str
+    rivals: list[str]
+    """Those whose interval overlaps the leader's."""
+
+    @property
+    def named(self) -> list[str]:
+        return [self.allocator, *self.rivals] if len(self.rivals) < 2 else []
+
+    @property
+    def headline(self) -> str:
+        """It claims no more than the intervals show."""
+        return " or ".join(self.named) or "no clear leader"
+
+    @property
+    def text(self) -> str:
+        doubt = f" Too close to call against {listed(self.rivals)}." if self.rivals else ""
+        return self.evidence + doubt
+
+
+def listed(names: Iterable[str], most: int = MAX_NAMED) -> str:
+    words = list(names)
+    if len(words) > most:
+        words[most - 1 :] = [f"{len(words) - most + 1} more"]
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def total_shares(summary: Summary) -> dict[str, ShareRow]:
+    """Of the allocators that could be run."""
+    usable = {allocator.name for allocator in summary.allocators if allocator.usable}
+    return {r.allocator: r for r in summary.shares if r.suite is None and r.allocator in usable}
+
+
+def stops_clearly_more(one: ShareRow, other: ShareRow) -> bool:
+    return one.interval[0] > other.interval[1]
+
+
+def _strongest(summary: Summary) -> Leader | None:
+    shares = total_shares(summary)
+    best = max(shares.values(), key=lambda row: (row.stopped, row.detected), default=None)
+    if best is None or len(shares) < 2 or not best.stopped:
+        return None
+    evidence = f"{best.allocator} stops {share(best.stopped)}% and detects {share(best.detected)}%"
+    if best.allocator != summary.baseline and summary.baseline in shares:
+        evidence += f"; {summary.baseline} stops {share(shares[summary.baseline].stopped)}%"
+    rivals = [
+        n for n, row in shares.items() if row is not best and not stops_clearly_more(best, row)
+    ]
+    return Leader("Stops the most", best.allocator, evidence + ".", rivals)
+
+
+def _difference(cost: Cost) -> str:
+    low, high = (signed(as_percent(end)) for end in cost.interval)
+    return f"{percent(as_percent(cost.ratio))} ({low} to {high})"
+
+
+def _cheapest(title: str, stick: Yardstick | None, baseline: str) -> Leader | None:
+    if stick is None or len(stick.costs) < 2:
+        return None
+    (name, best), *others = sorted(stick.costs.items(), key=lambda pair: pair[1].ratio)
+    if name == baseline:
+        evidence = f"After {name} comes {others[0][0]}, at {_difference(others[0][1])}"
+    else:
+        evidence = f"Against {baseline}, {name} is at {_difference(best)}"
+    rivals = [other for other, cost in others if not cost.is_clearly_above(best)]
+    return Leader(title, name, f"{evidence}. Measure: {stick.label}.", rivals)
+
+
+def leaders(summary: Summary) -> list[Leader]:
+    found = [
+        _strongest(summary),
+        _cheapest("Takes the least time", main_yardstick(summary, "time"), summary.baseline),
+        _cheapest("Takes the least memory", main_yardstick(summary, "memory"), summary.baseline),
+    ]
+    return [leader for leader in found if leader]
+
+
+def frontier(shares: dict[str, ShareRow], stick: Yardstick) -> list[str]:
+    """From the cheapest up, those that stop more than every cheaper one, by the estimates."""
+    compared = [name for name in stick.costs if name in shares]
+    chosen: list[str] = []
+    for name in sorted(compared, key=lambda n: (stick.costs[n].ratio, -shares[n].stopped)):
+        if not chosen or shares[name].stopped > shares[chosen[-1]].stopped:
+            chosen.append(name)
+    return chosen
+
+
+def shortlist(summary: Summary) -> str:
+    """The trade between defence and time, in a sentence. Empty if the run does not show one."""
+    shares, stick = total_shares(summary), main_yardstick(summary, "time")
+    if stick is None or len(shares.keys() & stick.costs.keys()) < 3:
+        return ""
+    names = frontier(shares, stick)
+    if len(names) == 1:
+        return f"By the estimates, {names[0]} both stops the most and costs least ({stick.label})."
+    return (
+        f"Worth weighing, from the cheapest to the strongest: {listed(names, len(names))}. "
+        f"By the estimates, no other stops more without costing more ({stick.label})."
+    )

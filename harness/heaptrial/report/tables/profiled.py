@@ -1,0 +1,80 @@
+"""What the sampled runs and perf saw."""
+
+from heaptrial.report.costs import MICRO
+from heaptrial.report.tables.model import Cell, Row, Table
+from heaptrial.summary import numbers
+from heaptrial.summary.model import MemoryRow, PerfRow, Summary
+from heaptrial.summary.perf import Figure
+
+UNAVAILABLE = "n/a"
+_PSS = "peak_pss_kib"
+
+
+def _is_micro(row: MemoryRow | PerfRow) -> bool:
+    """Those end too soon to show much, so they come last."""
+    return row.suite == MICRO
+
+
+def _peak_cell(row: MemoryRow | None) -> Cell:
+    if row is None:
+        return Cell()
+    if row.peak_pss_kib is None or row.interval is None:
+        return Cell(UNAVAILABLE, tone="quiet", hint=row.unavailable)
+    spread = numbers.quantity_range(_PSS, row.peak_pss_kib, row.interval)
+    return Cell(numbers.quantity(_PSS, row.peak_pss_kib), spread)
+
+
+def _reasons(rows: list[MemoryRow] | list[PerfRow]) -> list[str]:
+    reasons = dict.fromkeys(row.unavailable for row in rows if row.unavailable)
+    return [f"{UNAVAILABLE} is unavailable: {reason}." for reason in reasons]
+
+
+def peak_pss(summary: Summary) -> Table:
+    found: dict[str, dict[str, MemoryRow]] = {}
+    for row in sorted(summary.memory, key=_is_micro):
+        found.setdefault(f"{row.suite}/{row.workload}", {})[row.allocator] = row
+    rows = [
+        Row(label, [_peak_cell(cells.get(n)) for n in summary.names])
+        for label, cells in found.items()
+    ]
+    said = ["PSS summed over the processes: the median peak, with its 95% interval."]
+    return Table("Peak PSS", "Peak PSS", summary.names, rows, said + _reasons(summary.memory))
+
+
+def _figures(row: PerfRow) -> dict[str, Figure | None]:
+    shares = {
+        "in the allocator (%)": row.allocator_percent,
+        "in the kernel (%)": row.kernel_percent,
+    }
+    return shares | {e.replace("task-clock", "task-clock (ms)"): f for e, f in row.counters.items()}
+
+
+def _perf_cell(figures: dict[str, Figure | None] | None, label: str) -> Cell:
+    if figures is None:
+        return Cell()
+    if (figure := figures.get(label)) is None:
+        return Cell(UNAVAILABLE, tone="quiet")
+    spread = numbers.quantity_range("", figure.median, figure.interval)
+    return Cell(numbers.quantity("", figure.median), spread)
+
+
+def perf_table(summary: Summary) -> Table:
+    found: dict[str, dict[str, dict[str, Figure | None]]] = {}
+    seen: dict[str, bool] = {}
+    for row in sorted(summary.perf, key=_is_micro):
+        figures = _figures(row)
+        found.setdefault(f"{row.suite}/{row.workload}", {})[row.allocator] = figures
+        seen |= {label: seen.get(label, False) or bool(f) for label, f in figures.items()}
+    rows = []
+    for workload, by_name in found.items():
+        rows.append(Row(workload, []))
+        rows += [
+            Row(label, [_perf_cell(by_name.get(name), label) for name in summary.names])
+            for label in filter(seen.get, seen)
+        ]
+    said = ["Medians with 95% intervals, from runs of their own.", *_reasons(summary.perf)]
+    if lacking := [label for label in seen if not seen[label]]:
+        said.append(f"Unavailable in this run: {', '.join(lacking)}.")
+    if any(row.user_only for row in summary.perf):
+        said.append("perf could not see the kernel, so the figures are of user mode alone.")
+    return Table("perf", "perf", summary.names, rows, said)

@@ -1,0 +1,41 @@
+"""Chooses the site that a run's settings ask for."""
+
+from heaptrial.catalogue.settings import Settings
+from heaptrial.errors import InputError
+from heaptrial.pipeline.run import Finished, folder_to_resume, run_at
+from heaptrial.pipeline.site import Site
+from heaptrial.progress import Progress
+from heaptrial.sites.local import LocalSite
+from heaptrial.store.manifest import read_manifest
+
+
+def check_one_site(settings: Settings) -> None:
+    if settings.containers and settings.scheduler is not None:
+        raise InputError(
+            "--container and --scheduler do not combine: "
+            "start heaptrial and the workers in the same image instead"
+        )
+
+
+def site_for(settings: Settings, progress: Progress, resume: bool = False) -> Site:
+    stored = read_manifest(folder_to_resume(settings)) if resume else None
+    image = stored.host.image if stored else None
+    containers = settings.containers or ([image.name] if image else [])
+    if stored and stored.settings.scheduler and settings.scheduler is None:
+        raise InputError("cannot resume: the run began on a cluster; give its --scheduler again")
+    check_one_site(settings.model_copy(update={"containers": containers}))
+    if len(set(containers)) > 1:
+        raise InputError("this command runs in one container at a time")
+    if containers:
+        from heaptrial.sites.container.site import ContainerSite
+
+        return ContainerSite(containers[0], progress, image.id if image else None)
+    if settings.scheduler is not None:
+        from heaptrial.sites.cluster.site import ClusterSite
+
+        return ClusterSite(settings.scheduler, progress)
+    return LocalSite(progress)
+
+
+def run(settings: Settings, progress: Progress, resume: bool = False) -> Finished:
+    return run_at(site_for(settings, progress, resume), settings, resume)
