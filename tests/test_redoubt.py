@@ -1,5 +1,6 @@
 """redoubt as an allocator: its arithmetic, its protocol, its limits and its sweep."""
 
+import re
 import signal
 import subprocess
 from functools import cache
@@ -19,7 +20,8 @@ from heaptrial.progress import Progress
 from support import REPOSITORY, TESTS, begun, compile_c, measured, require_tool, unless_available
 
 SOURCE = REPOSITORY / "allocators" / "redoubt"
-BOTH = ["redoubt", "redoubt-sweep"]
+PRESETS = ["redoubt-light", "redoubt", "redoubt-strict"]
+EVERY_BUILD = [*PRESETS, "redoubt-sweep"]
 PLACES = [
     *("global", "interior", "past-end", "stack", "thread-local"),
     *("small-block", "large-block", "mapping", "other-stack", "other-register"),
@@ -55,14 +57,12 @@ def test_size_and_base_arithmetic_is_exact():
     output_of("redoubt", program("arithmetic.c"))
 
 
-@pytest.mark.parametrize(
-    ("spec", "seed"), [("redoubt", 1), ("redoubt", 2), ("redoubt", 3), ("redoubt-sweep", 4)]
-)
+@pytest.mark.parametrize(("seed", "spec"), list(enumerate(EVERY_BUILD)))
 def test_random_calls_agree_with_a_model(spec, seed):
     output_of(spec, program("differential.c"), seed)
 
 
-@pytest.mark.parametrize("spec", BOTH)
+@pytest.mark.parametrize("spec", EVERY_BUILD)
 def test_threads_trade_blocks_across_forks(spec):
     output_of(spec, program("threads.c"))
 
@@ -70,6 +70,67 @@ def test_threads_trade_blocks_across_forks(spec):
 @pytest.mark.parametrize("defines", [[], ["NO_MARKERS"]])
 def test_memory_goes_back_and_mappings_stay_few(defines):
     output_of("redoubt", program("limits.c", *defines))
+
+
+def scenes_of(name):
+    return re.findall(r"SCENE\((\w+)\)", (TESTS / "redoubt" / name).read_text())
+
+
+@pytest.mark.parametrize("spec", PRESETS)
+@pytest.mark.parametrize("scene", scenes_of("deploy.c"))
+def test_it_runs_what_glibc_runs(scene, spec):
+    output_of(spec, program("deploy.c"), scene)
+
+
+@pytest.mark.parametrize("scene", scenes_of("sweeping.c"))
+def test_the_sweep_goes_unnoticed(scene):
+    output_of("redoubt-sweep", program("sweeping.c"), scene)
+
+
+@pytest.mark.parametrize(
+    "scene",
+    [
+        *("canaries_follow_no_pattern", "roots_are_read_only"),
+        *("delays_vary", "asking_for_too_much_frees_nothing"),
+    ],
+)
+def test_a_defence_holds(scene):
+    output_of("redoubt", program("defences.c"), scene)
+
+
+def test_metadata_lies_at_no_fixed_distance():
+    runs = [output_of("redoubt", program("defences.c"), "distance_to_metadata") for _ in range(8)]
+    assert len({int(distance) >> 30 for distance in runs}) >= 6
+
+
+@pytest.mark.parametrize(
+    ("scene", "message"),
+    [
+        ("write_before_a_purge", "write after free at"),
+        ("write_after_a_purge", None),
+        ("write_after_an_unguarded_purge", "write after free, into the slab at"),
+        ("write_into_a_purged_slot", "write after free at"),
+    ],
+)
+def test_a_purge_hides_no_write_after_free(scene, message):
+    finished = run("redoubt", program("defences.c", "NO_MARKERS"), scene)
+    assert finished.returncode == (-signal.SIGABRT if message else -signal.SIGSEGV)
+    assert (message or "") in finished.stderr
+
+
+def test_a_purged_slab_is_guarded_on_this_kernel():
+    finished = run("redoubt", program("defences.c"), "write_after_a_purge")
+    assert finished.returncode == -signal.SIGSEGV
+
+
+def test_make_alone_builds_the_default_preset():
+    header = (SOURCE / "src" / "switches.h").read_text()
+    for name, value in resolve("redoubt").recipe.vars.items():
+        assert f"#define REDOUBT_{name.upper()} {value}\n" in header
+
+
+def test_the_released_name_without_the_kind_check_is_the_default():
+    assert library("redoubt-no-kind-check") == library("redoubt")
 
 
 def test_a_program_may_replace_some_operators():
@@ -121,9 +182,9 @@ def test_spin_rejects_the_protocol_without_a_safeguard(fault):
 
 
 def test_every_abi_check_passes():
-    rows = measured("out", allocators=BOTH, suites=["abi"]).conformance
-    ours = [row for row in rows if row.allocator in BOTH]
-    assert {row.allocator for row in ours} == set(BOTH)
+    rows = measured("out", allocators=EVERY_BUILD, suites=["abi"]).conformance
+    ours = [row for row in rows if row.allocator in EVERY_BUILD]
+    assert {row.allocator for row in ours} == set(EVERY_BUILD)
     assert [row for row in ours if row.result != "pass"] == []
 
 

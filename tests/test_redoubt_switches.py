@@ -20,6 +20,8 @@ LOST_WITHOUT = {
     "zero-on-free": ["use-after-free/read/64"],
     "sweep": ["reuse/after-churn/4096", "object-reclaim/flush-quarantine/2000"],
 }
+# With a shorter quarantine, the check on reuse sees the write before the check at exit can.
+STRICT_ONLY = {"kind-check", "exit-check"}
 
 
 def test_every_switch_has_cases():
@@ -31,6 +33,8 @@ def test_a_switch_loses_its_cases(switch, cases):
     on, off = ("redoubt", f"redoubt-no-{switch}")
     if switch == "sweep":
         on, off = ("redoubt-sweep", "redoubt")
+    if switch in STRICT_ONLY:
+        on, off = ("redoubt-strict", f"redoubt-strict-no-{switch}")
     summary = measured(
         "out",
         allocators=[off],

@@ -3,13 +3,14 @@
 
 #include "../../allocators/redoubt/src/bytes.h"
 #include "../../allocators/redoubt/src/canary.h"
+#include "../../allocators/redoubt/src/slots.h"
 #undef _GNU_SOURCE
 #include "expect.h"
 
-struct random canary_secret = {0x243f6a8885a308d3u, 0x13198a2e03707345u};
+struct roots roots = {.canary_secret = {0x243f6a8885a308d3u, 0x13198a2e03707345u, 3, 5}};
 
 static bool fits(unsigned number, size_t size, size_t alignment) {
-    size_t slot_bytes = size_classes[number].slot_bytes;
+    size_t slot_bytes = roots.classes[number].slot_bytes;
     return slot_bytes >= size + CANARY_BYTES && slot_bytes % alignment == 0;
 }
 
@@ -19,24 +20,27 @@ static void check_sizes(size_t alignment) {
         while (!fits(least, size, alignment)) EXPECT(++least < CLASS_LIMIT);
         EXPECT(class_for_aligned(size, alignment) == least);
         EXPECT(alignment > MIN_ALIGNMENT || class_for(size) == least);
-        size_t slack = slot_capacity(&size_classes[least]) - size;
+        size_t slack = slot_capacity(&roots.classes[least]) - size;
         EXPECT(state_slack(live_state(BY_NEW_ARRAY, slack)) == slack);
         EXPECT(state_kind(live_state(BY_NEW_ARRAY, slack)) == BY_NEW_ARRAY);
     }
 }
 
-static void check_offsets(unsigned number, size_t page) {
-    const struct size_class *class = &size_classes[number];
-    size_t window = window_bytes(class), last = REGION_BYTES / window - 1;
-    char *start = (char *)(12345 * REGION_BYTES + last * window), *metadata = (char *)GIB;
-    EXPECT((size_t)class->slot_count * class->slot_bytes + page <= window);
-    EXPECT(class->bitmap_offset + (class->slot_count + 63) / 64 * 8 <= class->slab_stride);
-    for (size_t offset = 0; offset < window; offset++) {
-        struct slot slot = slot_in((uintptr_t)metadata + number, start + offset);
-        EXPECT(slot.index == (uint32_t)offset / class->slot_bytes);
-        EXPECT(slot.start == start + slot.index * class->slot_bytes);
-        EXPECT((char *)slot.slab == metadata + last * class->slab_stride);
-        EXPECT((char *)(state_of(slot) + 1) <= (char *)slot.slab + class->bitmap_offset);
+static void check_offsets(unsigned number) {
+    const struct size_class *class = &roots.classes[number];
+    char *start = (char *)(12345 * REGION_BYTES);
+    struct class_region *metadata = (struct class_region *)GIB;
+    size_t window = window_bytes(class);
+    EXPECT(2 * class->slot_bytes + roots.page_size <= window && window <= REGION_BYTES);
+    EXPECT(REGION_BYTES / window <= MOST_SLABS);
+    /* The quotient only grows, so it is enough to look at both ends of each slot. */
+    for (size_t index = 0; index <= (REGION_BYTES - 1) / class->slot_bytes; index++) {
+        size_t first = index * class->slot_bytes;
+        size_t ends[] = {first, smaller(first + class->slot_bytes, REGION_BYTES) - 1};
+        for (size_t i = 0; i < COUNT(ends); i++) {
+            struct slot slot = slot_in((uintptr_t)metadata + number, start + ends[i]);
+            EXPECT(slot.start == start + first && slot.state == &metadata->states[index]);
+        }
     }
 }
 
@@ -44,7 +48,7 @@ static void check_canaries(void) {
     char slot[64], *end = slot + sizeof slot, *fence = end - 8;
     for (size_t slack = 0; slack <= 56; slack++) {
         store_word(fence, fence_before(end));
-        store_word(fence - slack, canary_word(end, slack));
+        store_word(fence - slack, canary_word(fence_before(end), slack));
         EXPECT(load_word(fence) == fence_before(end));
         EXPECT((unsigned char)*(fence - slack) >= 0x80);
     }
@@ -53,7 +57,8 @@ static void check_canaries(void) {
 static void check_zeroing(size_t length) {
     char bytes[400];
     memset(bytes, 1, sizeof bytes);
-    wipe(bytes + 1, length);
+    if (length <= 128) wipe_short(bytes + 1, length);
+    if (length > 128) clear_bytes(bytes + 1, length);
     EXPECT(bytes[0] == 1 && bytes[length + 1] == 1 && is_zero(bytes + 1, length));
     for (size_t i = 1; i <= length; i++) {
         EXPECT(bytes[i]++ == 0 && !is_zero(bytes + 1, length));
@@ -63,10 +68,11 @@ static void check_zeroing(size_t length) {
 
 int main(void) {
     for (size_t page = 4096; page <= 65536; page *= 4) {
-        classes_init(page);
+        roots.page_size = page;
+        classes_init();
         for (size_t to = MIN_ALIGNMENT; to <= MAX_SLOT_ALIGNMENT; to *= 2) check_sizes(to);
         for (unsigned number = EMPTY_CLASS; number < CLASS_LIMIT; number++) {
-            check_offsets(number, page);
+            check_offsets(number);
         }
     }
     check_canaries();

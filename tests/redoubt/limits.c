@@ -1,22 +1,11 @@
-/* Holds more blocks than vm.max_map_count could guard, and sees memory go back. With NO_MARKERS,
-   the kernel is made to look older than Linux 6.13. */
+/* Holds more blocks than vm.max_map_count could guard, and sees memory go back. */
 #include "expect.h"
+#include "old_kernel.h"
 
-#include <sys/mman.h>
-#include <sys/syscall.h>
-
-#define FIRST_GUARD_ADVICE 102
 #define MANY 70000
 #define DEFAULT_MAX_MAP_COUNT 65530
 
 static char *blocks[MANY];
-
-int madvise(void *start, size_t length, int advice) {
-#ifdef NO_MARKERS
-    if (advice >= FIRST_GUARD_ADVICE) return errno = EINVAL, -1;
-#endif
-    return (int)syscall(SYS_madvise, start, length, advice);
-}
 
 static size_t mappings(void) {
     FILE *maps = fopen("/proc/self/maps", "r");
@@ -24,14 +13,6 @@ static size_t mappings(void) {
     for (int character; (character = getc_unlocked(maps)) != EOF;) lines += character == '\n';
     fclose(maps);
     return lines;
-}
-
-static size_t resident_mib(void) {
-    FILE *statm = fopen("/proc/self/statm", "r");
-    size_t pages;
-    EXPECT(fscanf(statm, "%*u %zu", &pages) == 1);
-    fclose(statm);
-    return pages * (size_t)getpagesize() >> 20;
 }
 
 static void hold_many(size_t size) {

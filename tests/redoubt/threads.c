@@ -29,8 +29,7 @@ static void *trade(void *argument) {
 static void trade_in_child(void) {
     pid_t child = fork();
     if (child == 0) _exit(trade(NULL) != NULL);
-    int status;
-    EXPECT(TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) == child && status == 0);
+    expect_success(child);
 }
 
 int main(void) {

@@ -23,7 +23,7 @@ INLINE struct bounds bounds_of(const void *pointer) {
     region_t region = region_of(pointer);
     if (is_class(region_tag(region))) {
         struct slot slot = slot_in(region, pointer);
-        unsigned state = PEEK(state_of(slot));
+        unsigned state = PEEK(slot.state);
         return within(slot.start, live_size(slot, state), state_kind(state) != NOT_LIVE, pointer);
     }
     if (is_large(region_tag(region))) {
@@ -46,20 +46,41 @@ size_t redoubt_remaining(const void *pointer) { return remaining(pointer); }
 
 #if REDOUBT_COPY_CHECK
 
+/* False for a large block too, which is left to the slow path so that this needs few registers. */
+INLINE bool plainly_fits(const void *start, size_t length) {
+    region_t region = region_of(start);
+    if (region == TAG_FOREIGN) return true;
+    if (UNLIKELY(is_large(region_tag(region)))) return false;
+    struct slot slot = slot_in(region, start);
+    unsigned state = PEEK(slot.state);
+    ptrdiff_t left = slot.start + live_size(slot, state) - (const char *)start;
+    return LIKELY(state_kind(state) != NOT_LIVE) && LIKELY(left >= 0) && length <= (size_t)left;
+}
+
 INLINE void check_range(const void *start, size_t length, const char *what) {
     if (UNLIKELY(length > remaining(start))) fatal(what, start);
 }
 
-EXPORT void *memcpy(void *restrict to, const void *restrict from, size_t length) {
+static NOINLINE void *copy_slowly(void *to, const void *from, size_t length) {
     check_range(to, length, "memcpy writes outside a live block");
     check_range(from, length, "memcpy reads outside a live block");
     return copy_bytes(to, from, length);
 }
 
-EXPORT void *memmove(void *to, const void *from, size_t length) {
+static NOINLINE void *move_slowly(void *to, const void *from, size_t length) {
     check_range(to, length, "memmove writes outside a live block");
     check_range(from, length, "memmove reads outside a live block");
     return move_bytes(to, from, length);
+}
+
+EXPORT void *memcpy(void *restrict to, const void *restrict from, size_t length) {
+    bool fits = plainly_fits(to, length) && plainly_fits(from, length);
+    return LIKELY(fits) ? copy_bytes(to, from, length) : copy_slowly(to, from, length);
+}
+
+EXPORT void *memmove(void *to, const void *from, size_t length) {
+    bool fits = plainly_fits(to, length) && plainly_fits(from, length);
+    return LIKELY(fits) ? move_bytes(to, from, length) : move_slowly(to, from, length);
 }
 
 EXPORT void *memset(void *start, int byte, size_t length) {

@@ -41,38 +41,48 @@ INLINE void store_word(char *address, uint64_t word) { *(unaligned_word *)addres
 typedef uint64_t vector __attribute__((vector_size(16), aligned(1), may_alias));
 
 #define VECTOR_AT(address) (*(vector *)(address))
-#define LINE_BYTES (4 * sizeof(vector))
 
-/* The two below are for lengths of at least a word. Up to a line, they use four accesses that may
-   overlap, which costs less than a mispredicted loop. */
-INLINE bool is_zero(const char *start, size_t length) {
-    const char *end = start + length;
-    if (length < sizeof(vector)) return (load_word(start) | load_word(end - sizeof(uint64_t))) == 0;
-    size_t inner = length >= 2 * sizeof(vector) ? sizeof(vector) : 0;
-    vector bits = VECTOR_AT(start) | VECTOR_AT(start + inner) |
-                  VECTOR_AT(end - sizeof(vector) - inner) | VECTOR_AT(end - sizeof(vector));
-    if (length > LINE_BYTES) {
-        for (const char *line = start; line + LINE_BYTES < end; line += LINE_BYTES) {
-            const vector *part = (const vector *)line;
-            bits |= part[0] | part[1] | part[2] | part[3];
-        }
-        bits |= VECTOR_AT(end - LINE_BYTES) | VECTOR_AT(end - LINE_BYTES + sizeof(vector));
+/* The two below take from 8 to 128 bytes, by accesses that may overlap: that costs less than a
+   mispredicted loop. */
+INLINE bool is_short_zero(const char *start, size_t length) {
+    if (length < sizeof(vector)) {
+        return (load_word(start) | load_word(start + length - sizeof(uint64_t))) == 0;
+    }
+    size_t last = length - sizeof(vector), second = smaller(sizeof(vector), last);
+    vector bits = VECTOR_AT(start) | VECTOR_AT(start + second) | VECTOR_AT(start + last - second) |
+                  VECTOR_AT(start + last);
+    if (length > 64) {
+        bits |= VECTOR_AT(start + 32) | VECTOR_AT(start + 48) | VECTOR_AT(start + last - 48) |
+                VECTOR_AT(start + last - 32);
     }
     return (bits[0] | bits[1]) == 0;
 }
 
-INLINE void wipe(char *start, size_t length) {
-    char *end = start + length;
+INLINE void wipe_short(char *start, size_t length) {
+    const vector zero = {0, 0};
     if (length < sizeof(vector)) {
         store_word(start, 0);
-        store_word(end - sizeof(uint64_t), 0);
-    } else if (length <= LINE_BYTES) {
-        size_t inner = length >= 2 * sizeof(vector) ? sizeof(vector) : 0;
-        VECTOR_AT(start) = VECTOR_AT(start + inner) = (vector){0, 0};
-        VECTOR_AT(end - sizeof(vector) - inner) = VECTOR_AT(end - sizeof(vector)) = (vector){0, 0};
-    } else {
-        clear_bytes(start, length);
+        store_word(start + length - sizeof(uint64_t), 0);
+        return;
     }
+    size_t last = length - sizeof(vector), second = smaller(sizeof(vector), last);
+    VECTOR_AT(start) = VECTOR_AT(start + second) = zero;
+    VECTOR_AT(start + last - second) = VECTOR_AT(start + last) = zero;
+    if (length > 64) {
+        VECTOR_AT(start + 32) = VECTOR_AT(start + 48) = zero;
+        VECTOR_AT(start + last - 48) = VECTOR_AT(start + last - 32) = zero;
+    }
+}
+
+/* For at least a word. */
+INLINE bool is_zero(const char *start, size_t length) {
+    if (length <= 128) return is_short_zero(start, length);
+    vector bits = {0, 0};
+    for (const char *line = start; line + 64 < start + length; line += 64) {
+        const vector *part = (const vector *)line;
+        bits |= (part[0] | part[1]) | (part[2] | part[3]);
+    }
+    return (bits[0] | bits[1]) == 0 && is_short_zero(start + length - 64, 64);
 }
 
 #endif

@@ -1,5 +1,8 @@
 #include "cache.h"
 
+#include <pthread.h>
+
+#include "bytes.h"
 #include "process.h"
 #include "quarantine.h"
 #include "slabs.h"
@@ -7,78 +10,109 @@
 
 /* This many caches of ended threads keep their slots, which makes the next thread's start cheap. */
 #define STOCKED_IDLE_CACHES 8
+/* A batch starts this short, and doubles each time that the thread needs another. */
+#define FIRST_BATCH_BYTES 512
+/* Past this many threads, batches shrink, though not below FIRST_BATCH_BYTES. */
+#define UNCROWDED_THREADS 64
+
+struct caches {
+    lock_t lock;
+    struct cache *idle;
+    _Atomic size_t idle_count, busy_count;
+    pthread_key_t ending_key;
+    bool has_ending_key;
+};
+
+typedef void cache_action(struct cache *cache, unsigned class_number);
 
 PER_THREAD struct cache *thread_cache;
 static PER_THREAD bool thread_is_ending;
 
-static pthread_key_t ending_key;
-static bool has_ending_key;
-static lock_t idle_lock = UNLOCKED;
-static struct cache *idle_caches;
-static _Atomic size_t idle_count;
+static size_t ready_places(unsigned number) {
+    return READY_BATCHES * roots.classes[number].batch_slots + PREFETCH_DISTANCE + 1;
+}
 
 static struct cache *new_cache(void) {
-    size_t slots = 0;
+    size_t places = 0;
     for (unsigned number = EMPTY_CLASS; number < CLASS_LIMIT; number++) {
-        slots += size_classes[number].ready_count + size_classes[number].freed_count;
+        places += ready_places(number) + roots.classes[number].batch_slots;
     }
-    struct cache *cache = metadata_allocate(sizeof *cache + slots * sizeof(char *));
+    struct cache *cache = metadata_allocate(sizeof *cache + places * sizeof(char *));
     if (!cache) return NULL;
     char **storage = cache->storage;
-    for (unsigned number = EMPTY_CLASS; number < CLASS_LIMIT; number++) {
-        cache->bins[number].ready = storage;
-        storage += size_classes[number].ready_count;
-        cache->bins[number].freed = storage;
-        storage += size_classes[number].freed_count;
+    for (unsigned number = CLASS_LIMIT - 1; number >= EMPTY_CLASS; number--) {
+        struct bin *bin = &cache->bins[number];
+        bin->freed = bin->last_freed = bin->middle = storage + ready_places(number);
+        bin->ready = ready_end(bin);
+        storage = bin->middle + roots.classes[number].batch_slots;
     }
     random_seed(&cache->random);
     return cache;
 }
 
-static void return_ready(struct cache *cache) {
-    for (unsigned number = EMPTY_CLASS; number < CLASS_LIMIT; number++) {
-        struct bin *bin = &cache->bins[number];
-        if (bin->ready_count > 0) slabs_give_back(number, bin->ready, bin->ready_count);
-        bin->ready_count = 0;
-    }
+static void each_class(struct cache *cache, cache_action *action) {
+    for (unsigned number = EMPTY_CLASS; number < CLASS_LIMIT; number++) action(cache, number);
 }
 
-static void empty_out(struct cache *cache) {
-    return_ready(cache);
-    for (unsigned number = EMPTY_CLASS; number < CLASS_LIMIT; number++) {
-        struct bin *bin = &cache->bins[number];
-        quarantine_add(number, bin->freed, bin->freed_count);
-        bin->freed_count = 0;
-    }
+static void return_ready(struct cache *cache, unsigned number) {
+    struct bin *bin = &cache->bins[number];
+    size_t count = ready_count(bin);
+    bin->ready += count;
+    slabs_give_back(number, bin->ready - count, count);
+}
+
+/* Returns how many slots, from the middle on, have come out of quarantine in exchange. */
+static size_t exchange_freed(struct cache *cache, unsigned number) {
+    struct bin *bin = &cache->bins[number];
+    size_t count = (size_t)(bin->freed - bin->middle);
+    bin->freed = bin->middle;
+    return quarantine_exchange(number, bin->middle, count, &cache->random);
+}
+
+static void return_freed(struct cache *cache, unsigned number) {
+    slabs_give_back(number, cache->bins[number].middle, exchange_freed(cache, number));
+}
+
+static void empty_out(struct cache *cache, unsigned number) {
+    return_ready(cache, number);
+    return_freed(cache, number);
+    cache->bins[number].last_freed = cache->bins[number].middle;
 }
 
 static void make_idle(struct cache *cache) {
-    lock(&idle_lock);
-    cache->next_idle = idle_caches;
-    idle_caches = cache;
-    idle_count++;
-    unlock(&idle_lock);
+    struct caches *caches = roots.caches;
+    lock(&caches->lock);
+    cache->next_idle = caches->idle;
+    caches->idle = cache;
+    caches->idle_count++;
+    caches->busy_count--;
+    unlock(&caches->lock);
 }
 
 static struct cache *idle_or_new_cache(void) {
-    lock(&idle_lock);
-    struct cache *cache = idle_caches;
+    struct caches *caches = roots.caches;
+    lock(&caches->lock);
+    struct cache *cache = caches->idle;
     if (cache) {
-        idle_caches = cache->next_idle;
-        idle_count--;
+        caches->idle = cache->next_idle;
+        caches->idle_count--;
     }
-    unlock(&idle_lock);
-    return cache ? cache : new_cache();
+    unlock(&caches->lock);
+    if (cache || (cache = new_cache())) caches->busy_count++;
+    return cache;
 }
 
 static void end_thread(void *cache) {
     thread_cache = NULL;
     thread_is_ending = true;
-    if (PEEK(&idle_count) >= STOCKED_IDLE_CACHES) empty_out(cache);
+    if (PEEK(&roots.caches->idle_count) >= STOCKED_IDLE_CACHES) each_class(cache, empty_out);
     make_idle(cache);
 }
 
-void caches_init(void) { has_ending_key = pthread_key_create(&ending_key, end_thread) == 0; }
+void caches_init(void) {
+    struct caches *caches = roots.caches = metadata_require(sizeof *caches);
+    caches->has_ending_key = pthread_key_create(&caches->ending_key, end_thread) == 0;
+}
 
 struct cache *cache_enter(void) {
     if (thread_cache) return thread_cache;
@@ -86,9 +120,9 @@ struct cache *cache_enter(void) {
     /* Setting up may itself have allocated. */
     if (thread_cache) return thread_cache;
     struct cache *cache = idle_or_new_cache();
-    if (cache && has_ending_key && !thread_is_ending) {
+    if (cache && roots.caches->has_ending_key && !thread_is_ending) {
         thread_cache = cache; /* first, since pthread_setspecific may allocate */
-        pthread_setspecific(ending_key, cache);
+        pthread_setspecific(roots.caches->ending_key, cache);
     }
     return cache;
 }
@@ -97,72 +131,107 @@ void cache_leave(struct cache *cache) {
     if (cache != thread_cache) make_idle(cache);
 }
 
+/* Only within short runs. Unless blocks keep roughly the order of their addresses, the processor
+   cannot fetch ahead when the program later walks them, and that costs more than any check. */
 static void shuffle(char **slots, size_t count, struct random *random) {
+    if (!REDOUBT_RANDOM_SLOTS) return;
     struct random local = *random;
-    for (size_t i = 1; i < count; i++) {
-        size_t other = random_below(&local, (uint32_t)i + 1);
-        char *moved = slots[i];
-        slots[i] = slots[other];
-        slots[other] = moved;
+    for (char **end = slots + count; slots < end; slots += count) {
+        count = smaller((size_t)(end - slots), REDOUBT_SHUFFLE_SLOTS);
+        uint64_t bits = 0;
+        for (size_t i = 1; i < count; i++, bits >>= 16) {
+            if (i % 4 == 1) bits = random_word(&local);
+            char **other = &slots[(uint16_t)bits * (i + 1) >> 16], *moved = slots[i];
+            slots[i] = *other;
+            *other = moved;
+        }
     }
     *random = local;
+}
+
+static size_t most_batch_bytes(void) {
+    size_t threads = PEEK(&roots.caches->busy_count);
+    if (threads <= UNCROWDED_THREADS) return BATCH_BYTES;
+    return larger(BATCH_BYTES * UNCROWDED_THREADS / threads, FIRST_BATCH_BYTES);
+}
+
+/* Never shorter than the freed slots that the bin holds. */
+static size_t resize_batch(struct bin *bin, const struct size_class *class) {
+    size_t batch = larger(2 * batch_of(bin), slot_index(class, FIRST_BATCH_BYTES));
+    batch = smaller(smaller(batch, class->batch_slots), slot_index(class, most_batch_bytes()));
+    bin->last_freed = bin->middle + larger(excess(batch, 1), (size_t)(bin->freed - bin->middle));
+    return batch;
 }
 
 bool cache_refill(struct cache *cache, unsigned number) {
     struct bin *bin = &cache->bins[number];
     int caller_errno = errno;
-    size_t count = slabs_take(number, bin->ready, size_classes[number].ready_count, &cache->random);
-    if (REDOUBT_RANDOM_SLOTS) shuffle(bin->ready, count, &cache->random);
-    bin->ready_count = (uint32_t)count;
+    size_t wanted = larger(resize_batch(bin, &roots.classes[number]), 1);
+    char **slots = ready_end(bin) - wanted;
+    size_t count = slabs_take(number, slots, wanted, &cache->random);
+    if (count < wanted) slots = move_bytes(ready_end(bin) - count, slots, count * sizeof *slots);
+    shuffle(slots, count, &cache->random);
+    bin->ready = slots;
     errno = caller_errno;
     return count > 0;
 }
 
+/* What leaves the quarantine stays with this thread if it has room, which spares the slabs. */
 void cache_hand_over(struct cache *cache, unsigned number) {
     struct bin *bin = &cache->bins[number];
     int caller_errno = errno;
-    quarantine_add(number, bin->freed, bin->freed_count);
-    bin->freed_count = 0;
+    size_t count = exchange_freed(cache, number);
+    size_t room = READY_BATCHES * resize_batch(bin, &roots.classes[number]);
+    if (ready_count(bin) + count <= room) {
+        shuffle(bin->middle, count, &cache->random);
+        bin->ready = copy_bytes(bin->ready - count, bin->middle, count * sizeof *bin->ready);
+    } else {
+        slabs_give_back(number, bin->middle, count);
+    }
     if (REDOUBT_SWEEP) sweep_if_due();
     errno = caller_errno;
 }
 
+/* The caches of other threads that are still running cannot be read safely. */
+static void each_quiet_cache(cache_action *action) {
+    if (thread_cache) each_class(thread_cache, action);
+    for (struct cache *cache = roots.caches->idle; cache; cache = cache->next_idle) {
+        each_class(cache, action);
+    }
+}
+
+static void each_under_lock(cache_action *action) {
+    lock(&roots.caches->lock);
+    each_quiet_cache(action);
+    unlock(&roots.caches->lock);
+}
+
 /* Freed slots stay where they are: trimming is no way round the quarantine. */
-void caches_trim(void) {
-    if (thread_cache) return_ready(thread_cache);
-    lock(&idle_lock);
-    for (struct cache *cache = idle_caches; cache; cache = cache->next_idle) return_ready(cache);
-    unlock(&idle_lock);
+void caches_trim(void) { each_under_lock(return_ready); }
+void caches_hand_over_all(void) { each_under_lock(return_freed); }
+
+static void check(struct cache *cache, unsigned number) {
+    const struct bin *bin = &cache->bins[number];
+    check_still_zero(number, bin->middle, (size_t)(bin->freed - bin->middle));
+    check_still_zero(number, bin->ready, ready_count(bin));
 }
 
-static void check(const struct cache *cache) {
-    for (unsigned number = FIRST_CLASS; number < CLASS_LIMIT; number++) {
-        check_still_zero(number, cache->bins[number].freed, cache->bins[number].freed_count);
-        check_still_zero(number, cache->bins[number].ready, cache->bins[number].ready_count);
-    }
-}
-
-/* The caches of threads that are still running cannot be read safely. */
 void caches_check(void) {
-    if (thread_cache) check(thread_cache);
-    if (!try_lock(&idle_lock)) return;
-    for (struct cache *cache = idle_caches; cache; cache = cache->next_idle) check(cache);
-    unlock(&idle_lock);
+    if (!try_lock(&roots.caches->lock)) return;
+    each_quiet_cache(check);
+    unlock(&roots.caches->lock);
 }
 
-static void reseed(struct cache *cache) {
-    random_seed(&cache->random);
-    for (unsigned number = EMPTY_CLASS; number < CLASS_LIMIT; number++) {
-        shuffle(cache->bins[number].ready, cache->bins[number].ready_count, &cache->random);
-    }
+static void reshuffle(struct cache *cache, unsigned number) {
+    if (number == EMPTY_CLASS) random_seed(&cache->random);
+    shuffle(cache->bins[number].ready, ready_count(&cache->bins[number]), &cache->random);
 }
 
 /* A child must not repeat its parent's choices. Other threads' caches may have been in mid-change,
    so the child never uses them. */
 void caches_after_fork(void) {
-    if (!REDOUBT_RANDOM_SLOTS) return;
-    if (thread_cache) reseed(thread_cache);
-    for (struct cache *cache = idle_caches; cache; cache = cache->next_idle) reseed(cache);
+    roots.caches->busy_count = thread_cache != NULL;
+    each_quiet_cache(reshuffle);
 }
 
-void caches_each_lock(lock_action *action) { action(&idle_lock); }
+void caches_each_lock(lock_action *action) { action(&roots.caches->lock); }

@@ -6,9 +6,15 @@
 #include "random.h"
 #include "slots.h"
 
+#define PREFETCH_DISTANCE 2
+#define READY_BATCHES 2
+
+/*     | ... ready slots | NULLs | freed slots ... |
+             ^ready              ^middle    ^freed ^last_freed
+
+   Both parts grow away from the middle, so a class that is hardly used touches little of it. */
 struct bin {
-    char **ready, **freed;
-    uint32_t ready_count, freed_count;
+    char **ready, **freed, **last_freed, **middle;
 };
 
 struct cache {
@@ -21,6 +27,12 @@ struct cache {
 /* NULL before a thread's first call, and again once it has begun to end. */
 SHARED PER_THREAD struct cache *thread_cache;
 
+INLINE char **ready_end(const struct bin *bin) { return bin->middle - (PREFETCH_DISTANCE + 1); }
+INLINE size_t ready_count(const struct bin *bin) { return (size_t)(ready_end(bin) - bin->ready); }
+INLINE size_t batch_of(const struct bin *bin) {
+    return (size_t)(bin->last_freed - bin->middle) + 1;
+}
+
 void caches_init(void);
 
 /* The thread's cache, or one on loan until cache_leave; NULL if memory has run out. */
@@ -30,8 +42,11 @@ void cache_leave(struct cache *cache);
 bool cache_refill(struct cache *cache, unsigned class_number);
 void cache_hand_over(struct cache *cache, unsigned class_number);
 
+/* These three cover the caller's cache and those of ended threads. */
 void caches_trim(void);
+void caches_hand_over_all(void);
 void caches_check(void);
+
 void caches_after_fork(void);
 void caches_each_lock(lock_action *action);
 

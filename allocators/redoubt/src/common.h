@@ -28,7 +28,10 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "canaries are laid out
 #define KIB ((size_t)1 << 10)
 #define MIB ((size_t)1 << 20)
 #define GIB ((size_t)1 << 30)
+#define TIB ((size_t)1 << 40)
 #define CACHE_LINE 64
+#define SMALLEST_PAGE (4 * KIB)
+#define LARGEST_PAGE (64 * KIB)
 
 #define PEEK(atomic) atomic_load_explicit(atomic, memory_order_relaxed)
 #define POKE(atomic, value) atomic_store_explicit(atomic, value, memory_order_relaxed)
@@ -46,6 +49,13 @@ INLINE size_t clamp(size_t value, size_t least, size_t most) {
 INLINE size_t round_up(size_t value, size_t power_of_two) {
     return (value + power_of_two - 1) & ~(power_of_two - 1);
 }
+INLINE char *align_up(const char *address, size_t power_of_two) {
+    return (char *)round_up((uintptr_t)address, power_of_two);
+}
+INLINE char *align_down(const char *address, size_t power_of_two) {
+    return (char *)((uintptr_t)address & ~(power_of_two - 1));
+}
+INLINE size_t excess(size_t value, size_t limit) { return value - smaller(value, limit); }
 INLINE bool is_power_of_two(size_t value) { return value != 0 && (value & (value - 1)) == 0; }
 INLINE unsigned floor_log2(size_t value) { return 63 ^ (unsigned)__builtin_clzl(value); }
 INLINE unsigned ceiling_log2(size_t value) { return floor_log2(value - 1) + 1; }

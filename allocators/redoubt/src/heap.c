@@ -6,10 +6,7 @@ void *heap_allocate_aligned(size_t size, size_t alignment, enum kind kind) {
     if (size > MAX_SMALL_SIZE || alignment > MAX_SLOT_ALIGNMENT) {
         return large_allocate(size, alignment, kind);
     }
-    if (REDOUBT_GUARD_PAGES && size == 0 && alignment <= MIN_ALIGNMENT) {
-        return small_allocate_slowly(EMPTY_CLASS, 0, kind);
-    }
-    return small_allocate(class_for_aligned(size, alignment), size, kind);
+    return small_allocate_slowly(size, alignment, kind);
 }
 
 void heap_free_slowly(void *block, struct claim claim) {
@@ -27,7 +24,7 @@ size_t heap_size_of(void *block) {
     region_t region = region_of(block);
     if (LIKELY(is_class(region_tag(region)))) {
         struct slot slot = slot_in(region, block);
-        unsigned state = PEEK(state_of(slot));
+        unsigned state = PEEK(slot.state);
         return is_live_start(slot, state, block) ? live_size(slot, state) : 0;
     }
     if (is_large(region_tag(region))) {
@@ -50,17 +47,21 @@ void *heap_resize(void *block, size_t size) {
     region_t region = region_of(block);
     if (LIKELY(is_class(region_tag(region)))) {
         struct slot slot = slot_in(region, block);
-        unsigned state = PEEK(state_of(slot));
+        unsigned state = PEEK(slot.state);
         if (is_live_start(slot, state, block)) {
             check_claim(unsized(BY_MALLOC), block, state_kind(state), 0);
-            if (small_resize(slot, state, size)) return block;
-            return move(block, live_size(slot, state), size);
+            if (size > MAX_SMALL_SIZE || class_for(size) != region_tag(region)) {
+                return move(block, live_size(slot, state), size);
+            }
+            small_resize(slot.class, block, state, size);
+            return block;
         }
     } else if (is_large(region_tag(region))) {
         struct window *window = window_in(region, block);
         if (large_is_live(window, block)) {
             check_claim(unsized(BY_MALLOC), block, PEEK(&window->kind), 0);
-            return large_resize(window, size) ? block : move(block, PEEK(&window->size), size);
+            if (size <= MAX_SMALL_SIZE) return move(block, PEEK(&window->size), size);
+            return large_resize(window, size) ? block : large_move(window, size);
         }
     } else {
         refuse(block, false);

@@ -12,7 +12,7 @@ void heap_free_slowly(void *block, struct claim claim);
 size_t heap_size_of(void *block);
 
 INLINE void *heap_allocate(size_t size, enum kind kind) {
-    if (LIKELY(size - 1 < MAX_SMALL_SIZE)) return small_allocate(class_for(size), size, kind);
+    if (LIKELY(size - 1 < MAX_SMALL_SIZE)) return small_allocate(size, kind);
     return heap_allocate_aligned(size, MIN_ALIGNMENT, kind);
 }
 

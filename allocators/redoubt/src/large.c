@@ -2,22 +2,22 @@
 
 #include "bytes.h"
 #include "canary.h"
-#include "classes.h"
 #include "directory.h"
+#include "footprint.h"
 #include "pages.h"
 #include "process.h"
 #include "spare.h"
 #include "sweep.h"
 
-/* Far more than any machine has, and small enough that no sum of sizes wraps. */
-#define MAX_SIZE ((size_t)1 << (ADDRESS_BITS - 2))
+/* Small enough that no sum of sizes wraps. */
+#define MAX_SIZE (SPAN_BYTES / 2)
 
 static _Atomic size_t live_count, live_bytes;
 
 /* Where a guard page is certain, a block that fills its last page needs no canary. */
 static size_t open_length(const struct window *window, size_t size) {
-    if (!REDOUBT_GUARD_PAGES) return round_up(size + CANARY_BYTES, page_size);
-    return round_up(size + (window->is_plain && !has_guard_markers ? CANARY_BYTES : 0), page_size);
+    bool is_guarded = REDOUBT_GUARD_PAGES && (!window->is_plain || roots.has_guard_markers);
+    return round_up(size + (is_guarded ? 0 : CANARY_BYTES), roots.page_size);
 }
 
 static size_t canary_length(const struct window *window, size_t size) {
@@ -38,35 +38,35 @@ static void check_canary(const struct window *window, size_t size) {
     }
 }
 
-static bool open_block(struct window *window, size_t length) {
+static bool open_block(struct window *window, size_t length, bool wants_pages) {
     char *block = PEEK(&window->block);
     if (window->is_plain) {
         pages_unmark_guard(block, length);
         /* Where it could not be guarded, a dangling pointer may have written to it. */
         pages_discard(block, length);
-        pages_mark_guard(block - page_size, page_size);
-        pages_mark_guard(block + length, page_size);
+        pages_mark_guard(block - roots.page_size, roots.page_size);
+        pages_mark_guard(block + length, roots.page_size);
         return true;
     }
     if (!REDOUBT_GUARD_PAGES) pages_discard(block, length);
-    spare_lend(window, length);
+    if (wants_pages) spare_lend(window, length);
     return pages_open(block, length);
 }
 
 static void close_pages(const struct window *window, char *start, size_t length) {
     if (!window->is_plain) {
         pages_close(start, length);
-    } else if (!pages_mark_guard(start, length)) {
-        pages_discard(start, length);
+        return;
     }
+    if (!pages_renew(start, length)) pages_discard(start, length);
+    pages_mark_guard(start, length);
 }
 
-static void *allocate(size_t size, size_t alignment, enum kind kind) {
+static struct window *allocate(size_t size, size_t alignment, enum kind kind, bool wants_pages) {
     if (size > MAX_SIZE || alignment > MAX_SIZE) return NULL;
-    process_init();
-    struct window *window = window_take(round_up(size + CANARY_BYTES, page_size), alignment);
+    struct window *window = window_take(round_up(size + CANARY_BYTES, roots.page_size), alignment);
     if (!window) return NULL;
-    if (!open_block(window, open_length(window, size))) {
+    if (!open_block(window, open_length(window, size), wants_pages)) {
         pages_close(PEEK(&window->block), open_length(window, size));
         window_uncount(window);
         window_release(window);
@@ -78,14 +78,23 @@ static void *allocate(size_t size, size_t alignment, enum kind kind) {
     directory_enter(PEEK(&window->block), size, 0);
     live_count++;
     live_bytes += size;
-    return PEEK(&window->block);
+    return window;
+}
+
+static void *outcome(const struct window *window, int caller_errno) {
+    if (window) footprint_grew(0);
+    errno = window ? caller_errno : ENOMEM;
+    return window ? PEEK(&window->block) : NULL;
 }
 
 void *large_allocate(size_t size, size_t alignment, enum kind kind) {
     int caller_errno = errno;
-    void *block = allocate(size, alignment, kind);
-    errno = block ? caller_errno : ENOMEM;
-    return block;
+    process_init();
+    struct window *window = allocate(size, alignment, kind, true);
+    if (!window && footprint_relieve(larger(size, alignment))) {
+        window = allocate(size, alignment, kind, true);
+    }
+    return outcome(window, caller_errno);
 }
 
 bool large_is_live(const struct window *window, const char *block) {
@@ -121,21 +130,24 @@ static bool extend(const struct window *window, char *end, size_t added) {
     if (REDOUBT_GUARD_PAGES && !window->is_plain) return pages_open(end, added);
     pages_unmark_guard(end, added);
     pages_discard(end, added);
-    pages_mark_guard(end + added, page_size);
+    pages_mark_guard(end + added, roots.page_size);
     return true;
 }
 
 bool large_resize(struct window *window, size_t size) {
     char *block = PEEK(&window->block);
-    size_t room = (size_t)(window->start + window->length - block) - page_size;
-    if (size <= MAX_SMALL_SIZE || size > room - CANARY_BYTES) return false;
+    if (size <= MAX_SMALL_SIZE || size > MAX_SIZE) return false;
     size_t old_size = PEEK(&window->size);
     size_t old_length = open_length(window, old_size), length = open_length(window, size);
     check_canary(window, old_size);
 
     int caller_errno = errno;
-    bool fits = length <= old_length || extend(window, block + old_length, length - old_length);
-    if (length < old_length) close_pages(window, block + length, old_length - length);
+    bool fits = length <= old_length || (window_stretch(window, length) &&
+                                         extend(window, block + old_length, length - old_length));
+    if (length < old_length) {
+        close_pages(window, block + length, old_length - length);
+        window_shorten(window, length);
+    }
     errno = caller_errno;
     if (!fits) return false;
     size_t kept = smaller(size, old_size);
@@ -144,7 +156,26 @@ bool large_resize(struct window *window, size_t size) {
     POKE(&window->size, size);
     directory_enter(block, size, 0);
     live_bytes += size - old_size;
+    if (length > old_length) footprint_grew(0);
+    errno = caller_errno;
     return true;
+}
+
+void *large_move(struct window *window, size_t size) {
+    int caller_errno = errno;
+    char *block = PEEK(&window->block);
+    struct window *moved = allocate(size, MIN_ALIGNMENT, BY_MALLOC, false);
+    if (!moved && footprint_relieve(larger(excess(size, PEEK(&window->size)), REGION_BYTES))) {
+        /* Under a limit, there may now be room for the growth, but not for a second block. */
+        errno = caller_errno;
+        if (large_resize(window, size)) return block;
+        moved = allocate(size, MIN_ALIGNMENT, BY_MALLOC, false);
+    }
+    if (moved) {
+        spare_transfer(moved, window, smaller(size, PEEK(&window->size)));
+        large_free(window, block, unsized(BY_MALLOC));
+    }
+    return outcome(moved, caller_errno);
 }
 
 size_t large_count(void) { return PEEK(&live_count); }

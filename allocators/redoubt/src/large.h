@@ -15,6 +15,9 @@ bool large_is_live(const struct window *window, const char *block);
 /* Resizes a live block where it lies, if its window suits the new size. */
 bool large_resize(struct window *window, size_t size);
 
+/* Gives a live block a new window, for a new size that is large too. NULL leaves it as it was. */
+void *large_move(struct window *window, size_t size);
+
 size_t large_count(void);
 size_t large_bytes(void);
 

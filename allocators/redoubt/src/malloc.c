@@ -27,8 +27,11 @@ EXPORT void *calloc(size_t count, size_t each) {
     size_t size;
     if (__builtin_mul_overflow(count, each, &size)) return fail(ENOMEM);
     void *block = heap_allocate(size, BY_MALLOC);
-    /* With the check on reuse, every block is known to be zero. */
-    if (!REDOUBT_REUSE_CHECK && block && size <= MAX_SMALL_SIZE) clear_bytes(block, size);
+    /* The check on reuse shows that a block is zero, as far as it reads. */
+    size_t known = REDOUBT_REUSE_CHECK ? REDOUBT_CHECKED_BYTES : 0;
+    if (block && size > known && size <= MAX_SMALL_SIZE) {
+        clear_bytes((char *)block + known, size - known);
+    }
     return block;
 }
 

@@ -1,14 +1,18 @@
 #include "process.h"
 
+#include <pthread.h>
+
 #include "cache.h"
-#include "canary.h"
 #include "pages.h"
 #include "quarantine.h"
 #include "slabs.h"
 #include "spare.h"
 #include "sweep.h"
 
-PER_THREAD bool holds_every_lock;
+/* glibc's lock on its list of streams, which one thread may take more than once. */
+void _IO_list_lock(void), _IO_list_unlock(void), _IO_list_resetlock(void);
+
+struct roots roots;
 
 /* In the order in which they may nest. */
 static void each_lock(lock_action *action) {
@@ -19,34 +23,50 @@ static void each_lock(lock_action *action) {
     windows_each_lock(action);
     spare_each_lock(action);
     regions_each_lock(action);
+    metadata_each_lock(action);
 }
 
+/* fork takes the lock on streams after this, and its holder may be waiting for a thread that is
+   allocating. So it is taken first, as glibc does for its own malloc. */
 static void before_fork(void) {
-    each_lock(pthread_mutex_lock);
+    _IO_list_lock();
+    each_lock(lock);
     holds_every_lock = true;
 }
 
-static void after_fork(void) {
+static void unlock_all(void) {
     holds_every_lock = false;
-    each_lock(pthread_mutex_unlock);
+    each_lock(unlock);
+}
+
+static void after_fork_in_parent(void) {
+    unlock_all();
+    _IO_list_unlock();
 }
 
 static void after_fork_in_child(void) {
     caches_after_fork();
     windows_seed();
-    after_fork();
+    regions_seed();
+    unlock_all();
+    _IO_list_resetlock();
 }
 
 static void set_up(void) {
     int caller_errno = errno;
     pages_init();
-    classes_init(page_size);
-    random_seed(&canary_secret);
-    canary_secret.key |= 1;
-    windows_seed();
+    classes_init();
+    for (size_t i = 0; i < sizeof roots.canary_secret / sizeof *roots.canary_secret; i++) {
+        roots.canary_secret[i] = random_secret() | 1;
+    }
+    metadata_init();
+    regions_init();
+    windows_init();
+    spare_init();
     slabs_init();
     quarantine_init();
     caches_init();
+    pages_seal(&roots, sizeof roots);
     errno = caller_errno;
 }
 
@@ -56,7 +76,7 @@ void process_init(void) {
     pthread_once(&once, set_up);
     /* Outside the once, since it may allocate. */
     if (!PEEK(&handles_fork) && !atomic_exchange(&handles_fork, true)) {
-        pthread_atfork(before_fork, after_fork, after_fork_in_child);
+        pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
     }
 }
 

@@ -1,17 +1,22 @@
-/* Where freed slots wait: one queue of batches for each class, under one budget. */
+/* Where freed slots wait: one queue for each class, under one budget. */
 #ifndef REDOUBT_QUARANTINE_H
 #define REDOUBT_QUARANTINE_H
 
+#include "random.h"
 #include "slots.h"
 
 void quarantine_init(void);
 
-/* Queues a copy of at most a batch of freed slots. Without the sweep, the oldest then leave. */
-void quarantine_add(unsigned class_number, char *const *slots, size_t count);
+/* Queues at most a batch of freed slots. Any that leave to make room take their place in `slots`,
+   and their number is returned. With the sweep, none leave. */
+size_t quarantine_exchange(unsigned class_number, char **slots, size_t count,
+                           struct random *random);
 
-/* For the sweep: takes a class's whole queue, and takes back a batch that has been dealt with. */
-struct batch *quarantine_take_all(unsigned class_number);
-void quarantine_recycle(unsigned class_number, struct batch *batch);
+/* For the sweep: shows a class's queue and returns its length, and takes from its front. */
+size_t quarantine_visit(unsigned class_number, slot_visitor *visit);
+size_t quarantine_take_oldest(unsigned class_number, char **slots, size_t wanted);
+
+void quarantine_drain(void);
 
 size_t quarantine_budget_used(void);
 size_t quarantine_slot_bytes(void);

@@ -27,3 +27,9 @@ void random_seed(struct random *random) {
     }
     errno = caller_errno;
 }
+
+uint64_t random_secret(void) {
+    struct random random;
+    random_seed(&random);
+    return random.key;
+}

@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "files.h"
-#include "pages.h"
-#include "regions.h"
+#include "metadata.h"
+#include "roots.h"
 
 /* Bits of an entry in /proc/self/pagemap. */
 #define PAGE_PRESENT ((uint64_t)1 << 63)
@@ -23,7 +23,7 @@ struct scan {
 /* Through the kernel, since before Linux 6.15 a guard marker looks like a page in swap. */
 static bool scan_swapped_page(const struct scan *scan, uintptr_t page) {
     uintptr_t words[128];
-    for (size_t at = 0; at < page_size; at += sizeof words) {
+    for (size_t at = 0; at < roots.page_size; at += sizeof words) {
         if (!file_read_at(scan->memory, words, sizeof words, page + at)) return errno == EIO;
         scan->visit(words, sizeof words / sizeof *words);
     }
@@ -33,13 +33,13 @@ static bool scan_swapped_page(const struct scan *scan, uintptr_t page) {
 /* A page that was never written, being absent or still its file's, holds no pointer. */
 static bool scan_pages(const struct scan *scan, uintptr_t start, size_t count) {
     static uint64_t entries[PAGES_AT_ONCE];
-    size_t offset = start / page_size * sizeof *entries;
+    size_t offset = start / roots.page_size * sizeof *entries;
     if (!file_read_at(scan->pagemap, entries, count * sizeof *entries, offset)) return false;
     for (size_t i = 0; i < count; i++) {
-        uintptr_t page = start + i * page_size;
+        uintptr_t page = start + i * roots.page_size;
         if (entries[i] & (PAGE_OF_FILE | PAGE_GUARD)) continue;
         if (entries[i] & PAGE_PRESENT) {
-            scan->visit((const uintptr_t *)page, page_size / sizeof(uintptr_t));
+            scan->visit((const uintptr_t *)page, roots.page_size / sizeof(uintptr_t));
         } else if (entries[i] & PAGE_SWAPPED && !scan_swapped_page(scan, page)) {
             return false;
         }
@@ -54,11 +54,11 @@ static bool scan_mapping(const struct scan *scan, const char *line) {
     bool is_private_and_readable = rest[1] == 'r' && rest[4] == 'p';
     if (!is_private_and_readable || start >> 63 || strstr(rest, " [vvar")) return true;
     /* Margins keep a mapping of metadata from merging with any other. */
-    if (region_tag(region_of((const void *)start)) == TAG_METADATA) return true;
+    if (is_metadata(start)) return true;
     while (start < end) {
-        size_t count = smaller((end - start) / page_size, PAGES_AT_ONCE);
+        size_t count = smaller((end - start) / roots.page_size, PAGES_AT_ONCE);
         if (!scan_pages(scan, start, count)) return false;
-        start += count * page_size;
+        start += count * roots.page_size;
     }
     return true;
 }

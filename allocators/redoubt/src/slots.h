@@ -1,8 +1,7 @@
-/* A slab's metadata, and the arithmetic that leads from an address to its slot. */
+/* The state of each slot, and the arithmetic that leads to it from an address. */
 #ifndef REDOUBT_SLOTS_H
 #define REDOUBT_SLOTS_H
 
-#include "classes.h"
 #include "regions.h"
 
 /* A live slot's state is its kind, and above that the bytes of its capacity that it leaves. */
@@ -19,55 +18,47 @@ INLINE uint16_t live_state(enum kind kind, size_t slack) {
 INLINE enum kind state_kind(unsigned state) { return state % (1 << KIND_BITS); }
 INLINE size_t state_slack(unsigned state) { return state >> KIND_BITS; }
 
-/* The class's lock guards all but the states. A bitmap of the available slots follows them. */
-struct slab {
-    struct slab *next, *previous;
-    char *start;
-    uint32_t available;
-    uint32_t first_word; /* no earlier word of the bitmap has a bit set */
+#define MOST_SLABS (REGION_BYTES / (LEAST_WINDOW_PAGES * SMALLEST_PAGE))
+
+/* Addresses in guards have states too, which are never live: that saves a bounds check. */
+struct class_region {
+    struct slab *slabs[MOST_SLABS];
     slot_state states[];
 };
 
 struct slot {
     const struct size_class *class;
-    struct slab *slab;
-    size_t index;
+    slot_state *state;
     char *start;
 };
 
-INLINE struct slot slot_at(const void *address, region_t region, const struct size_class *class) {
-    size_t window = offset_in_region(address) >> class->window_shift;
-    size_t offset = (uintptr_t)address & class->window_mask;
-    size_t index = slot_index(class, offset);
+INLINE struct slot slot_at(const void *address, char *metadata, const struct size_class *class) {
+    size_t index = slot_index(class, offset_in_region(address));
     return (struct slot){
         .class = class,
-        .slab = (struct slab *)(region_metadata(region) + window * class->slab_stride),
-        .index = index,
-        .start = (char *)address - offset + index * class->slot_bytes,
+        .state = &((struct class_region *)metadata)->states[index],
+        .start = align_down(address, REGION_BYTES) + index * class->slot_bytes,
     };
 }
 
 /* For an address in a region whose tag is a class. */
 INLINE struct slot slot_in(region_t region, const void *address) {
-    return slot_at(address, region, &size_classes[region_tag(region)]);
+    return slot_at(address, region_metadata(region), &roots.classes[region_tag(region)]);
 }
 
-/* For an address that redoubt itself recorded. */
-INLINE struct slot known_slot(const struct size_class *class, const void *address) {
-    return slot_at(address, PEEK(&region_table[(uintptr_t)address >> REGION_SHIFT]), class);
+/* These two are for an address that redoubt itself recorded. */
+INLINE struct class_region *known_region(const void *address) {
+    return (struct class_region *)region_metadata(PEEK(&region_table[region_number(address)]));
 }
 
-INLINE slot_state *state_of(struct slot slot) { return &slot.slab->states[slot.index]; }
+INLINE struct slot known_slot(const struct size_class *class, char *start) {
+    return (struct slot){class, slot_at(start, (char *)known_region(start), class).state, start};
+}
 
 INLINE size_t live_size(struct slot slot, unsigned state) {
     return slot_capacity(slot.class) - state_slack(state);
 }
 
-/* Slots of one class, on their way between a thread, the quarantine and the slabs. */
-struct batch {
-    struct batch *next;
-    size_t count;
-    char *slots[BATCH_SLOTS];
-};
+typedef void slot_visitor(unsigned class_number, char *const *slots, size_t count);
 
 #endif

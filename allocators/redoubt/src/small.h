@@ -8,34 +8,38 @@
 #include "claim.h"
 #include "directory.h"
 
-#define PREFETCH_DISTANCE 2
-#define MOST_PREFETCHED (4 * KIB)
+/* Up to here, a slot is cleared and checked by a few accesses, without a call. */
+#define SHORT_SLOT_BYTES 128
 
-void prepare_unused_slot(const struct size_class *class, char *block, size_t size);
-void *small_allocate_slowly(unsigned class_number, size_t size, enum kind kind);
-void small_retire_slowly(unsigned class_number, char *block);
+/* `alignment` is at most MAX_SLOT_ALIGNMENT. */
+void *small_allocate_slowly(size_t size, size_t alignment, enum kind kind);
+void *hand_out_slowly(size_t size, char *block, const struct size_class *class, slot_state *state,
+                      enum kind kind);
+void small_retire_slowly(unsigned class_number, char *block, size_t unwiped_bytes);
 void empty_free(region_t region, char *block, struct claim claim);
-bool small_resize(struct slot slot, unsigned state, size_t size);
-
-/* glibc says so since 2.32. */
-extern char __libc_single_threaded __attribute__((weak));
-INLINE bool is_single_threaded(void) { return &__libc_single_threaded && __libc_single_threaded; }
+void small_resize(const struct size_class *class, char *block, unsigned state, size_t size);
 
 INLINE char *slot_end(struct slot slot) { return slot.start + slot.class->slot_bytes; }
+INLINE bool follows_guard(struct slot slot) {
+    return ((uintptr_t)slot.start & slot.class->window_mask) == 0;
+}
 
-INLINE void write_canary(struct slot slot, size_t size) {
+/* A near fence is quicker to read than to work out. If it was damaged, the check still fails. */
+INLINE void write_canary(struct slot slot, size_t size, bool reads_fence) {
     if (!REDOUBT_CANARIES) return;
-    store_word(slot.start + size, canary_word(slot_end(slot), slot_capacity(slot.class) - size));
+    size_t capacity = slot_capacity(slot.class);
+    uint64_t fence = reads_fence ? load_word(slot.start + capacity) : fence_before(slot_end(slot));
+    store_word(slot.start + size, canary_word(fence, capacity - size));
 }
 
 INLINE void check_canaries(struct slot slot, unsigned state) {
     if (!REDOUBT_CANARIES) return;
     uint64_t after = load_word(slot.start + live_size(slot, state));
-    if (UNLIKELY(after != canary_word(slot_end(slot), state_slack(state)))) {
+    if (UNLIKELY(after != canary_word(fence_before(slot_end(slot)), state_slack(state)))) {
         fatal("write past the end of the block", slot.start);
     }
-    /* A slab's first slot follows a guard page instead. */
-    if (LIKELY(slot.index > 0) &&
+    atomic_signal_fence(memory_order_seq_cst); /* keeps the secrets out of scarce registers */
+    if (LIKELY(!follows_guard(slot)) &&
         UNLIKELY(load_word(slot.start - CANARY_BYTES) != fence_before(slot.start))) {
         fatal("write before the start of the block", slot.start);
     }
@@ -46,47 +50,41 @@ INLINE size_t used_bytes(struct slot slot, size_t size) {
     return smaller(size + sizeof(uint64_t), slot_capacity(slot.class));
 }
 
-INLINE void prefetch_slot(const char *block, size_t size) {
-    __builtin_prefetch(block - CANARY_BYTES, 1);
-    __builtin_prefetch(block + size + CANARY_BYTES - 1, 1);
-    if (size <= CACHE_LINE - 2 * CANARY_BYTES) return;
-    /* Four lines a turn: few turns mean few mispredicted ends. */
-    size_t length = smaller(size, MOST_PREFETCHED);
-    for (size_t at = CACHE_LINE - CANARY_BYTES; at < length; at += 4 * CACHE_LINE) {
-        __builtin_prefetch(block + at, 1);
-        __builtin_prefetch(block + smaller(at + CACHE_LINE, length), 1);
-        __builtin_prefetch(block + smaller(at + 2 * CACHE_LINE, length), 1);
-        __builtin_prefetch(block + smaller(at + 3 * CACHE_LINE, length), 1);
-    }
+INLINE void *make_live(struct slot slot, size_t size, enum kind kind, bool reads_fence) {
+    uint16_t state = live_state(kind, slot_capacity(slot.class) - size);
+    write_canary(slot, size, reads_fence);
+    PUBLISH(slot.state, state);
+    directory_enter(slot.start, size, slot.class->slot_bytes);
+    return slot.start;
 }
 
 /* Slots go cold in the quarantine, but the next ones are known, so they can be fetched early. */
 INLINE char *pop_ready(struct bin *bin, size_t size) {
-    size_t left = --bin->ready_count;
-    prefetch_slot(bin->ready[left - smaller(left, PREFETCH_DISTANCE)], size);
-    return bin->ready[left];
-}
-
-INLINE void *hand_out(unsigned number, char *block, size_t size, enum kind kind) {
-    struct slot slot = known_slot(&size_classes[number], block);
-    slot.start = block;
-    if (UNLIKELY(PEEK(state_of(slot)) == STATE_UNUSED)) {
-        prepare_unused_slot(slot.class, block, size);
-    } else if (REDOUBT_REUSE_CHECK && UNLIKELY(!is_zero(block, used_bytes(slot, size)))) {
-        fatal("write after free", block);
-    }
-    write_canary(slot, size);
-    PUBLISH(state_of(slot), live_state(kind, slot_capacity(slot.class) - size));
-    directory_enter(block, size, slot.class->slot_bytes);
+    char *block = *bin->ready, *coming = bin->ready++[PREFETCH_DISTANCE];
+    /* Not NULL, which would cost a walk of the page tables each time. */
+    coming = coming ? coming : block;
+    __builtin_prefetch(coming, 1);
+    __builtin_prefetch(coming + size, 1);
     return block;
 }
 
-INLINE void *small_allocate(unsigned number, size_t size, enum kind kind) {
-    struct cache *cache = thread_cache;
-    if (UNLIKELY(!cache || cache->bins[number].ready_count == 0)) {
-        return small_allocate_slowly(number, size, kind);
+INLINE void *hand_out(unsigned number, char *block, size_t size, enum kind kind) {
+    struct slot slot = known_slot(&roots.classes[number], block);
+    if (UNLIKELY(PEEK(slot.state) == STATE_UNUSED || slot.class->slot_bytes > SHORT_SLOT_BYTES ||
+                 (REDOUBT_REUSE_CHECK && !is_short_zero(block, slot_capacity(slot.class))))) {
+        return hand_out_slowly(size, block, slot.class, slot.state, kind);
     }
-    return hand_out(number, pop_ready(&cache->bins[number], size), size, kind);
+    return make_live(slot, size, kind, true);
+}
+
+INLINE void *small_allocate(size_t size, enum kind kind) {
+    struct cache *cache = thread_cache;
+    if (LIKELY(cache)) {
+        unsigned number = class_for(size);
+        struct bin *bin = &cache->bins[number];
+        if (LIKELY(*bin->ready)) return hand_out(number, pop_ready(bin, size), size, kind);
+    }
+    return small_allocate_slowly(size, MIN_ALIGNMENT, kind);
 }
 
 INLINE bool is_live_start(struct slot slot, unsigned state, const char *block) {
@@ -98,43 +96,45 @@ INLINE bool is_live_start(struct slot slot, unsigned state, const char *block) {
 /* Of two threads that free one block at once, exactly one gets to change its state. */
 INLINE void change_state(struct slot slot, uint16_t seen, uint16_t next) {
     if (!REDOUBT_FREE_CHECK || is_single_threaded()) {
-        POKE(state_of(slot), next);
-    } else if (UNLIKELY(!atomic_compare_exchange_strong(state_of(slot), &seen, next))) {
+        POKE(slot.state, next);
+    } else if (UNLIKELY(!atomic_compare_exchange_strong(slot.state, &seen, next))) {
         refuse(slot.start, true);
     }
 }
 
 INLINE void retire(struct cache *cache, unsigned number, char *block) {
     struct bin *bin = &cache->bins[number];
-    if (!REDOUBT_QUARANTINE && bin->ready_count < size_classes[number].ready_count) {
-        uint32_t top = bin->ready_count++;
-        uint32_t place = REDOUBT_RANDOM_SLOTS ? random_below(&cache->random, top + 1) : top;
-        bin->ready[top] = bin->ready[place];
-        bin->ready[place] = block;
+    if (!REDOUBT_QUARANTINE && ready_count(bin) < batch_of(bin)) {
+        *--bin->ready = block;
+        if (!REDOUBT_RANDOM_SLOTS) return;
+        size_t choices = smaller(ready_count(bin), REDOUBT_SHUFFLE_SLOTS);
+        char **other = bin->ready + random_below(&cache->random, (uint32_t)choices);
+        *bin->ready = *other;
+        *other = block;
         return;
     }
-    bin->freed[bin->freed_count++] = block;
-    if (UNLIKELY(bin->freed_count == size_classes[number].freed_count)) {
-        cache_hand_over(cache, number);
-    }
+    char **place = bin->freed++;
+    *place = block;
+    if (UNLIKELY(place == bin->last_freed)) cache_hand_over(cache, number);
 }
 
 INLINE void small_free(region_t region, char *block, struct claim claim) {
     struct slot slot = slot_in(region, block);
-    uint16_t state = PEEK(state_of(slot));
+    uint16_t state = PEEK(slot.state);
     if (!is_live_start(slot, state, block)) return;
     size_t size = live_size(slot, state);
     check_claim(claim, block, state_kind(state), size);
+    slot.start = block;
     change_state(slot, state, STATE_FREED);
     directory_remove(block);
     check_canaries(slot, state);
-    if (REDOUBT_ZERO_ON_FREE) wipe(block, used_bytes(slot, size));
     struct cache *cache = thread_cache;
-    if (LIKELY(cache)) {
-        retire(cache, region_tag(region), block);
-    } else {
-        small_retire_slowly(region_tag(region), block);
+    if (UNLIKELY(!cache || (REDOUBT_ZERO_ON_FREE && slot.class->slot_bytes > SHORT_SLOT_BYTES))) {
+        small_retire_slowly(region_tag(region), block, used_bytes(slot, size));
+        return;
     }
+    if (REDOUBT_ZERO_ON_FREE) wipe_short(block, slot_capacity(slot.class));
+    retire(cache, region_tag(region), block);
 }
 
 #endif

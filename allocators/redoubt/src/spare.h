@@ -6,13 +6,22 @@
 
 #include "windows.h"
 
+void spare_init(void);
+
 /* Backs the start of a new block with spare pages, as far as they go. */
 void spare_lend(struct window *window, size_t length);
 
 /* Keeps what is worth keeping of a block that is about to be closed. */
 void spare_collect(struct window *window, size_t length);
 
-bool spare_trim(void);
+/* For realloc: gives a new block the first `length` bytes of an old one. Pages move where they can,
+   and none is made resident that was not. */
+void spare_transfer(struct window *to, const struct window *from, size_t length);
+
+/* Unmaps about `wanted` bytes, and says how many. */
+size_t spare_trim(size_t wanted);
+size_t spare_bytes(void);
+
 void spare_each_lock(lock_action *action);
 
 #endif

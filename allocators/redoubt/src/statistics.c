@@ -1,14 +1,14 @@
 /* glibc's functions for tuning and inspecting the heap. */
-#include "cache.h"
+#include "common.h"
 
 #include <limits.h>
 #include <stdio.h>
 
+#include "footprint.h"
 #include "large.h"
 #include "process.h"
 #include "quarantine.h"
 #include "slabs.h"
-#include "spare.h"
 
 /* Declared here, since <malloc.h> has no mallinfo2 before glibc 2.33. */
 #define MALLINFO_FIELDS \
@@ -22,6 +22,7 @@ struct mallinfo2 {
 
 /* Slots in threads' caches count as in use, as those in glibc's tcache do. */
 static struct mallinfo2 measure(void) {
+    process_init();
     size_t taken = slabs_taken_bytes(), resident = larger(slabs_resident_bytes(), taken);
     size_t used = taken - smaller(taken, quarantine_slot_bytes());
     return (struct mallinfo2){
@@ -78,7 +79,5 @@ EXPORT int mallopt(int parameter, int value) {
 
 EXPORT int malloc_trim(size_t kept_bytes) {
     process_init();
-    caches_trim();
-    bool purged = slabs_trim(kept_bytes);
-    return spare_trim() || purged;
+    return footprint_trim(kept_bytes);
 }

@@ -6,6 +6,8 @@
 
 /* The caller holds no lock. */
 void sweep_if_due(void);
+void sweep_now(void);
+
 void sweep_each_lock(lock_action *action);
 
 #endif

@@ -15,7 +15,7 @@
 #define REDOUBT_GUARD_PAGES 1
 #endif
 #ifndef REDOUBT_KIND_CHECK
-#define REDOUBT_KIND_CHECK 1
+#define REDOUBT_KIND_CHECK 0
 #endif
 #ifndef REDOUBT_QUARANTINE
 #define REDOUBT_QUARANTINE 1
@@ -51,7 +51,22 @@
 
 /* The bytes of freed size-class blocks that wait before reuse, in the whole process. */
 #ifndef REDOUBT_QUARANTINE_BYTES
-#define REDOUBT_QUARANTINE_BYTES (2u << 20)
+#define REDOUBT_QUARANTINE_BYTES 262144
+#endif
+
+/* A slot is drawn from about this many neighbours: a power of two, from 2 to 128. */
+#ifndef REDOUBT_SHUFFLE_SLOTS
+#define REDOUBT_SHUFFLE_SLOTS 8
+#endif
+
+/* In a longer block, the check on reuse reads this much, and the whole only now and then. */
+#ifndef REDOUBT_CHECKED_BYTES
+#define REDOUBT_CHECKED_BYTES 512
+#endif
+
+/* The share of the heap that may lie idle, to save page faults, even if that sets a new peak. */
+#ifndef REDOUBT_IDLE_PERCENT
+#define REDOUBT_IDLE_PERCENT 25
 #endif
 
 /* A sweep begins when the quarantine passes this share of the heap. */

@@ -28,6 +28,8 @@ struct kernel_action {
     uint64_t mask;
 };
 
+PER_THREAD volatile bool was_woken_by_sweep;
+
 static signal_handler *_Atomic glibc_handler;
 static _Atomic uint32_t epoch; /* odd while threads must stay stopped */
 static struct {
@@ -44,6 +46,31 @@ static void wait_while(_Atomic uint32_t *word, uint32_t value, const struct time
     syscall(SYS_futex, word, FUTEX_WAIT_PRIVATE, value, limit);
 }
 
+static bool ended_a_system_call(const ucontext_t *context) {
+#if defined __x86_64__
+    return context->uc_mcontext.gregs[REG_RAX] == -EINTR;
+#elif defined __aarch64__
+    return (long)context->uc_mcontext.regs[0] == -EINTR;
+#else
+    return context != NULL;
+#endif
+}
+
+/* One that came while the thread was stopped would have ended the call too. */
+static bool has_signal_to_handle(const ucontext_t *context) {
+    sigset_t pending;
+    sigpending(&pending);
+    for (int number = 1; number < NSIG; number++) {
+        struct sigaction action;
+        if (sigismember(&pending, number) == 1 && sigismember(&context->uc_sigmask, number) == 0 &&
+            sigaction(number, NULL, &action) == 0 && action.sa_handler != SIG_DFL &&
+            action.sa_handler != SIG_IGN) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static void on_stop_signal(int number, siginfo_t *info, void *context) {
     if (info->si_code != SI_QUEUE) {
         PEEK(&glibc_handler)(number, info, context);
@@ -51,11 +78,14 @@ static void on_stop_signal(int number, siginfo_t *info, void *context) {
     }
     uintptr_t ticket = (uintptr_t)info->si_value.sival_ptr;
     uint32_t asked_in = (uint32_t)(ticket / MOST_THREADS);
-    if (asked_in != epoch) return; /* from a sweep that gave up waiting */
     int thread_errno = errno;
-    threads[ticket % MOST_THREADS].stopped_in = asked_in;
-    wake(&threads[ticket % MOST_THREADS].stopped_in);
-    while (epoch == asked_in) wait_while(&epoch, asked_in, NULL);
+    /* Otherwise it is from a sweep that gave up waiting. */
+    if (asked_in == epoch) {
+        threads[ticket % MOST_THREADS].stopped_in = asked_in;
+        wake(&threads[ticket % MOST_THREADS].stopped_in);
+        while (epoch == asked_in) wait_while(&epoch, asked_in, NULL);
+    }
+    if (ended_a_system_call(context)) was_woken_by_sweep = !has_signal_to_handle(context);
     errno = thread_errno;
 }
 
@@ -104,7 +134,7 @@ static bool ask_to_stop(pid_t id) {
     return syscall(SYS_rt_tgsigqueueinfo, getpid(), id, STOP_SIGNAL, &info) == 0 || errno == ESRCH;
 }
 
-static bool ask_unlisted_threads(void) {
+static bool ask_unlisted_threads(pid_t waiting) {
     static _Alignas(struct dirent64) char entries[4096];
     int folder = file_open("/proc/self/task");
     if (folder < 0) return false;
@@ -116,7 +146,8 @@ static bool ask_unlisted_threads(void) {
         for (long at = 0; at < length; at += ((struct dirent64 *)(entries + at))->d_reclen) {
             pid_t id = atoi(((struct dirent64 *)(entries + at))->d_name);
             saw_self |= id == self;
-            if (id > 0 && id != self && !is_listed(id, listed)) asked_all &= ask_to_stop(id);
+            if (id <= 0 || id == self || id == waiting || is_listed(id, listed)) continue;
+            asked_all &= ask_to_stop(id);
         }
     }
     file_close(folder);
@@ -135,11 +166,11 @@ static bool wait_for(size_t index) {
 }
 
 /* A thread may start another before it stops, so the list is read until it shows nothing new. */
-bool world_stop(void) {
+bool world_stop(pid_t waiting) {
     epoch++;
     thread_count = 0;
     for (size_t stopped = 0;;) {
-        if (!ask_unlisted_threads()) return false;
+        if (!ask_unlisted_threads(waiting)) return false;
         if (stopped == thread_count) return true;
         for (; stopped < thread_count; stopped++) {
             if (!wait_for(stopped)) return false;
