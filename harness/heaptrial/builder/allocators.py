@@ -9,7 +9,7 @@ from pathlib import Path
 from heaptrial.builder import elf
 from heaptrial.builder.cache import cached, file_sha256, source_files
 from heaptrial.builder.commands import find_tool, run_step, tool_banner
-from heaptrial.builder.compiler import compiler, compiler_identity, usable_cores
+from heaptrial.builder.compiler import compiler, compiler_identity, loader_relay, usable_cores
 from heaptrial.builder.sources import Fetched, fetch
 from heaptrial.builder.system import system_libc
 from heaptrial.catalogue.placeholders import files_under
@@ -127,6 +127,7 @@ def build_allocator(allocator: Allocator, progress: Progress) -> Arm:
     values = {**recipe.vars, "folder": str(tree), "library": str(path)}
     prefix = _with_program(_expand_words(recipe.prefix, values, spec), allocator)
     named = files_under("folder", tree, [*recipe.prefix, *recipe.env.values()])
+    relay = [str(loader_relay())] if prefix and elf.is_loader(Path(prefix[0])) else []
     return Arm(
         name=allocator.name,
         spec=spec,
@@ -138,8 +139,16 @@ def build_allocator(allocator: Allocator, progress: Progress) -> Arm:
         soname=source.system,
         env={key: _expand_text(value, values, spec) for key, value in recipe.env.items()},
         prefix=prefix,
-        files=[str(path), *prefix[:1], *named],
+        relay="".join(relay),
+        build=_build_settings(recipe),
+        files=[str(path), *prefix[:1], *relay, *named],
     )
+
+
+def _build_settings(recipe: Recipe) -> dict[str, str]:
+    on = recipe.switches_on()
+    words = {k: v if isinstance(v, str) else " ".join(v) for k, v in recipe.vars.items()}
+    return words | recipe.build_env | {s: "on" if s in on else "off" for s in recipe.switches}
 
 
 def _with_program(prefix: list[str], allocator: Allocator) -> list[str]:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from heaptrial.builder.cache import cached, files_digest
 from heaptrial.builder.commands import run_step, tool_banner
+from heaptrial.builder.remedies import installing
 from heaptrial.builder.system import glibc_version
 from heaptrial.catalogue.names import as_name
 from heaptrial.errors import BuildError, InputError, UnavailableError
@@ -18,10 +19,19 @@ from heaptrial.paths import NATIVE, data_folder
 # No optimiser may remove the misuse, and no check of the compiler's may take the credit.
 CASE_FLAGS = ("-O0", "-fno-builtin", "-U_FORTIFY_SOURCE", "-fno-stack-protector", "-fPIE")
 CASE_RUNTIME_FLAGS = ("-O2", *CASE_FLAGS[1:])
-WORKLOAD_FLAGS = ("-O2", "-fno-builtin", "-fPIE")
+# Ubuntu's compiler fortifies at -O2 unasked, which would change the calls that are timed.
+WORKLOAD_FLAGS = ("-O2", "-fno-builtin", "-U_FORTIFY_SOURCE", "-fPIE")
 _CXX_FLAGS = ("-std=gnu++17", "-fsized-deallocation")
 _LINK_PROGRAM = ("-pie", "-pthread", "-Wl,--as-needed", "-ldl", "-lm")
-_PRELOAD_FLAGS = ("-O2", "-shared", "-fPIC", "-fno-builtin", "-fno-stack-protector", "-pthread")
+_PRELOAD_FLAGS = (
+    "-O2",
+    "-shared",
+    "-fPIC",
+    "-fno-builtin",
+    "-U_FORTIFY_SOURCE",
+    "-fno-stack-protector",
+    "-pthread",
+)
 _OBSERVER_FLAGS = ("-fexceptions", "-fvisibility=hidden", "-static-libgcc")
 
 
@@ -35,7 +45,7 @@ def compiler(cxx: bool = False) -> list[str]:
     if not tool_banner(*command):
         raise UnavailableError(
             f"the compiler '{command[0]}' does not run",
-            advice=f"install build-essential, or set {variable}",
+            advice=f"{installing('build-essential')}, or set {variable}",
         )
     return command
 
@@ -121,6 +131,7 @@ class Tools:
     launcher: Path
     observer: Path
     witness: Path
+    tally: Path
 
 
 def native_tools() -> Tools:
@@ -132,7 +143,17 @@ def native_tools() -> Tools:
         compile_file("launcher", sources("launcher"), ["-O2"], [NATIVE]),
         compile_file("observer.so", sources("observer"), observer_flags, [NATIVE], ["-ldl"]),
         compile_file("witness.so", [NATIVE / "witness.c"], _PRELOAD_FLAGS, link=["-ldl"]),
+        compile_preload(NATIVE / "tally.c", "-fexceptions"),
     )
+
+
+def compile_preload(source: Path, *flags: str) -> Path:
+    name = f"{as_name(source.stem)}.so"
+    return compile_file(name, [source], [*_PRELOAD_FLAGS, *flags], link=["-ldl"])
+
+
+def loader_relay() -> Path:
+    return compile_file("relay.so", [NATIVE / "relay.c"], [*_PRELOAD_FLAGS, "-Wl,-z,initfirst"])
 
 
 def size_counter() -> Path:

@@ -1,6 +1,7 @@
 """Refuses libraries and programs that the loader would ignore in silence."""
 
 import os
+import re
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,6 +13,7 @@ from heaptrial.errors import InputError
 
 _ELF_MAGIC = b"\x7fELF"
 _DF_1_PIE = 0x08000000
+_MUSL = re.compile(r"libc\.so|(libc\.|ld-)musl-.*")
 
 
 def _first_line(path: Path) -> bytes:
@@ -60,6 +62,8 @@ def check_library(path: Path) -> None:
             raise InputError(f"{path}: not a shared library; build it with -shared -fPIC")
         if any(tag["d_val"] & _DF_1_PIE for tag in dynamic.iter_tags("DT_FLAGS_1")):
             raise InputError(f"{path}: a program, not a shared library")
+        if any(_MUSL.fullmatch(tag.needed) for tag in dynamic.iter_tags("DT_NEEDED")):
+            raise InputError(f"{path}: built for musl; heaptrial needs a build for glibc")
         if not _defines_malloc(elf):
             raise InputError(f"{path}: exports no malloc, so preloading it would change nothing")
 
@@ -74,5 +78,18 @@ def check_program(path: Path) -> None:
     if path.exists() and path.stat().st_mode & (stat.S_ISUID | stat.S_ISGID):
         raise InputError(f"{path}: setuid or setgid, so the loader would ignore LD_PRELOAD")
     with _native_elf(path) as elf:
-        if next(elf.iter_segments("PT_INTERP"), None) is None:
+        if (interpreter := next(elf.iter_segments("PT_INTERP"), None)) is None:
             raise InputError(f"{path}: statically linked, so no allocator can be preloaded")
+        if _MUSL.fullmatch(Path(interpreter.get_interp_name()).name):
+            raise InputError(f"{path}: built for musl; heaptrial needs a build for glibc")
+
+
+def is_loader(path: Path) -> bool:
+    """Whether the program is a libc's ld.so."""
+    if not _first_line(path).startswith(_ELF_MAGIC):
+        return False
+    with _native_elf(path) as elf:
+        names = (
+            t.soname for s in elf.iter_segments("PT_DYNAMIC") for t in s.iter_tags("DT_SONAME")
+        )
+        return any(name.startswith(("ld-linux", "ld64.so", "ld.so")) for name in names)

@@ -1,9 +1,9 @@
 """What the user chose for a run, from flags and from heaptrial.toml."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from heaptrial.catalogue.choices import Assignment, SuiteChoice
 from heaptrial.catalogue.specs import DEFAULT_BASELINE
@@ -36,6 +36,15 @@ class Settings(Declared):
     scheduler: Text | None = None
     command: list[Text] = Field(default_factory=list)
     """What `bench` times, in place of any suite."""
+    stdin: Text | None = None
+    stdout: Text | None = None
+    """For `bench`: the file that each run reads; and null, pipe or the file that it writes."""
+
+    @model_validator(mode="after")
+    def _streams_have_a_command(self) -> Self:
+        if (self.stdin or self.stdout) and not self.command:
+            raise ValueError("stdin and stdout are for `bench`, as --input and --output")
+        return self
 
     @property
     def suite_choices(self) -> list[SuiteChoice]:

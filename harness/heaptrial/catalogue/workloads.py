@@ -85,6 +85,7 @@ class Declaration(Program):
     files: list[Text] = Field(default_factory=list)
     generate: Words | None = None
     templates: list[Text] = Field(default_factory=list)
+    preload: Text | None = None
     folder: Text | None = None
     client: Client | None = None
     answer: Any = True
@@ -93,6 +94,8 @@ class Declaration(Program):
     threads: Threads = 1
     timeout_s: Annotated[float, Field(ge=0.01, le=86400)] = 60.0
     memory_mib: Annotated[int, Field(ge=0, le=1 << 30)] | None = None
+    max_threads: Annotated[int, Field(ge=0, le=1 << 22)] = 0
+    disk_mib: Annotated[int, Field(ge=0, le=1 << 30)] = 0
     keep_kib: Annotated[int, Field(ge=1, le=MAX_KEPT_KIB)] | None = None
     network: bool = False
     instances: list[Instance] = Field(default_factory=list)

@@ -35,13 +35,24 @@ def encode_request(
         "f": command.folder,
         "i": command.input,
         "I": command.input_path,
+        "O": command.output_path,
+        "F": env["HEAPTRIAL_LIBRARY"] if command.follow else None,
+        "L": round(command.linger_s * 1000),
         "t": round(command.timeout_s * 1000),
         "m": command.memory_kib,
+        "T": command.max_threads,
+        "w": command.disk_kib,
         "k": command.keep_bytes,
         "r": repeat,
     }
     fields += [f"{key}{value}" for key, value in values.items() if value is not None]
-    flags = {"o": command.observe, "d": command.discard_stdout, "p": announce, "h": hold}
+    flags = {
+        "o": command.observe,
+        "d": command.discard_stdout,
+        "D": command.drain_stdout,
+        "p": announce,
+        "h": hold,
+    }
     fields += [key for key, is_set in flags.items() if is_set]
     body = os.fsencode("\0".join(fields) + "\0")
     if body.count(0) != len(fields) or len(body) > MAX_REQUEST_BYTES:

@@ -4,6 +4,7 @@ import hashlib
 import os
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from heaptrial.errors import HeaptrialError
@@ -32,15 +33,38 @@ def loadable_path(library: str, aliases: Path) -> str:
     return str(link / inside)
 
 
+def _is_script(path: str) -> bool:
+    with suppress(OSError), Path(path).open("rb") as file:
+        return file.read(2) == b"#!"
+    return False
+
+
+def _relayed(
+    argv: list[str], env: dict[str, str], loader: list[str], relay: str
+) -> tuple[list[str], dict[str, str]]:
+    """Keeps a loader's libc from the system's loader; native/relay.c says how."""
+    if search_path := env.pop("LD_LIBRARY_PATH", None):
+        loader = [loader[0], "--library-path", search_path, *loader[1:]]
+    libraries = env["LD_PRELOAD"]
+    env["HEAPTRIAL_LOADER"] = "\n".join([libraries, *loader])
+    if _is_script(argv[0]):  # a loader cannot start one
+        return argv, env | {"LD_PRELOAD": relay}
+    return [*loader, *argv], env | {"LD_PRELOAD": f"{libraries}:{relay}"}
+
+
 def invocation(
     command: Command, arm: Arm, loadable: Callable[[str], str], helper: Path | None = None
 ) -> tuple[list[str], dict[str, str]]:
-    """`helper` is preloaded ahead of the allocator: the observer or the witness."""
+    """`helper` is preloaded ahead of the allocator: the observer, the witness or the tally."""
     library = arm.soname or loadable(arm.path)
-    env = CONTAINED_ENVIRONMENT | command.env | arm.env | {"LD_PRELOAD": library}
+    preloads = [library, *map(loadable, command.preload)]
+    env = CONTAINED_ENVIRONMENT | command.env | arm.env
     if helper is not None:
-        env["LD_PRELOAD"] = f"{loadable(str(helper))}:{library}"
+        preloads.insert(0, loadable(str(helper)))
         env |= {"HEAPTRIAL_LIBRARY": library, "HEAPTRIAL_PROGRAM": command.argv[0]}
-        if arm.prefix:
+        if arm.prefix and not arm.relay:
             env["HEAPTRIAL_PREFIX"] = "1"
+    env["LD_PRELOAD"] = ":".join(preloads)
+    if arm.relay:
+        return _relayed(command.argv, env, arm.prefix, loadable(arm.relay))
     return [*arm.prefix, *command.argv], env

@@ -13,6 +13,7 @@ class Memory(NamedTuple):
     pss_kib: int
     rss_kib: int
     processes: int
+    lazy_free_kib: int = 0
 
 
 def _read(path: str) -> str:
@@ -41,14 +42,15 @@ def descendants(pid: int) -> list[int]:
 
 def memory_of(pids: list[int]) -> Memory:
     """Summed. RSS counts a shared page in every process; PSS divides it among them."""
-    pss_kib = rss_kib = processes = 0
+    pss_kib = rss_kib = processes = lazy_free_kib = 0
     for pid in pids:
-        fields = dict(re.findall(r"(?m)^(Pss|Rss): +(\d+) kB", _read(f"/proc/{pid}/smaps_rollup")))
-        if len(fields) == 2:
+        fields = dict(re.findall(r"(?m)^(\w+): +(\d+) kB", _read(f"/proc/{pid}/smaps_rollup")))
+        if "Pss" in fields:
+            lazy_free_kib += int(fields["LazyFree"])
             pss_kib += int(fields["Pss"])
             rss_kib += int(fields["Rss"])
             processes += 1
-    return Memory(pss_kib, rss_kib, processes)
+    return Memory(pss_kib, rss_kib, processes, lazy_free_kib)
 
 
 def _open_files(pid: int) -> set[str]:

@@ -19,6 +19,18 @@ from heaptrial.execute.staging import staged
 from heaptrial.model import PROFILED, Arm, Command, Facts, Job, Key, Role, Step, Subject, Trial
 
 PROOF_TIMEOUT_S = 10.0
+LINGER_S = 1.0
+FOLLOWING_SLOWDOWN = 2
+
+
+def is_followed(step: Step) -> bool:
+    """The tally can stand only in front of a library that this machine's loader preloads."""
+    return step.role is Role.WARMUP and bool(step.arm.path) and step.arm.target is None
+
+
+def _followed(command: Command, linger_s: float) -> Command:
+    timeout_s = command.timeout_s * FOLLOWING_SLOWDOWN
+    return command.model_copy(update={"follow": True, "linger_s": linger_s, "timeout_s": timeout_s})
 
 
 def _profiling(step: Step, running: Running) -> AbstractContextManager[Facts]:
@@ -66,6 +78,8 @@ class Runner:
             update={
                 "argv": command.argv or [str(self.tools.launcher)],
                 "discard_stdout": False,
+                "drain_stdout": False,
+                "output_path": None,
                 "keep_bytes": 4096,
                 "timeout_s": PROOF_TIMEOUT_S,
             }
@@ -86,13 +100,16 @@ class Runner:
         is_held = step.role in (Role.COUNTERS, Role.SAMPLES)
         with staged(subject.details, launcher.folder) as scene:
             commands = {role: scene.placed(command) for role, command in subject.commands.items()}
-            command = commands[Role.RUN]
+            command, helper = commands[Role.RUN], None
+            if is_followed(step):
+                # What a server leaves behind when it is stopped is no part of its work.
+                command, helper = _followed(command, 0 if clients else LINGER_S), self.tools.tally
             if clients:
                 command.timeout_s = 0  # starting, the client and stopping each have their own
             elif is_held and command.timeout_s:
                 command.timeout_s += perf.PATIENCE_S
             loadable = partial(loadable_path, aliases=launcher.folder)
-            argv, env = invocation(command, step.arm, loadable)
+            argv, env = invocation(command, step.arm, loadable, helper)
             facts = Facts()
             try:
                 with (
@@ -117,6 +134,8 @@ class Runner:
             return (self._attend(subject, step) for _ in range(repeat))
         command = subject.commands[Role.RUN if step.role is Role.WARMUP else step.role]
         helper = self.tools.observer if command.observe else None
+        if is_followed(step):
+            command, helper = _followed(command, LINGER_S), self.tools.tally
         arm = subject.reference if step.role is Role.REFERENCE and subject.reference else step.arm
         if not step.inputs:
             return self.launch(command, arm, repeat, helper)

@@ -32,6 +32,10 @@ class Arm(BaseModel):
     """Set for a part of the system's libc, which is preloaded by name."""
     env: dict[str, str] = {}
     prefix: list[str] = []
+    relay: str = ""
+    """Set if the prefix is a loader: the library that takes it to a command's own programs."""
+    build: dict[str, str] = {}
+    """Its recipe's vars, build variables and switches."""
     files: list[str] = []
     """What it needs, as absolute paths: its library, and what its variables and prefix name."""
     toolchain: Toolchain | None = None

@@ -14,13 +14,24 @@ class Command(BaseModel):
     """None gives each trial an empty scratch folder."""
     input: str | None = None
     input_path: str | None = None
+    output_path: str | None = None
+    preload: list[str] = []
+    """Libraries that are loaded behind the allocator."""
     timeout_s: float = 2.0
-    """Zero is no limit, here and for memory."""
+    """Zero is no limit, here and for the three caps."""
     memory_kib: int = MEMORY_CAP_KIB
+    max_threads: int = 0
+    disk_kib: int = 0
     keep_bytes: int = 512
     """How much of each output stream is stored."""
     observe: bool = False
     discard_stdout: bool = False
+    drain_stdout: bool = False
+    """It goes through a pipe, and is only counted."""
+    follow: bool = False
+    """Every process is traced, and what the allocator serves it is counted."""
+    linger_s: float = 0.0
+    """How long the processes that a followed command leaves behind may go on."""
     network: bool = False
 
     @classmethod

@@ -1,6 +1,7 @@
 /* Preloaded into a program to prove whose malloc it gets. Ends the program before main. */
 #define _GNU_SOURCE
 #include <stdlib.h>
+#include <sys/auxv.h>
 #include <unistd.h>
 
 #include "next_symbol.h"
@@ -50,7 +51,8 @@ __attribute__((constructor)) static void testify(int argc, char **argv) {
     const char *prefix = getenv("HEAPTRIAL_PREFIX");
     if (prefix && argc > 0) {
         const char *program = getenv("HEAPTRIAL_PROGRAM");
-        if (!program || strcmp(argv[0], program) != 0) return;
+        const char *script = (const char *)getauxval(AT_EXECFN);
+        if (!program || (strcmp(argv[0], program) != 0 && strcmp(script, program) != 0)) return;
     }
     const char *provider = malloc_provider();
     const char *intended = getenv("HEAPTRIAL_LIBRARY");

@@ -42,6 +42,16 @@ def with_files_moved(model: Placed, move: Callable[[Path], str]) -> Placed:
         return declared.sub(lambda file: move(Path(file[0])), value) if is_text else value
 
     table = model.model_dump()
-    places = {"path", "env", "prefix", "files", "toolchain", "commands", "reference", "details"}
+    places = {
+        "path",
+        "env",
+        "prefix",
+        "relay",
+        "files",
+        "toolchain",
+        "commands",
+        "reference",
+        "details",
+    }
     changes = {key: moved(table[key]) for key in places & table.keys()} if files else {}
     return model.model_validate(table | changes)

@@ -1,8 +1,12 @@
 """Describes the machine, without naming it."""
 
+import json
 import os
 import platform
 import re
+import resource
+import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -10,10 +14,23 @@ from pydantic import BaseModel, ConfigDict, Field
 from heaptrial import __version__
 from heaptrial.builder import compiler, debian
 from heaptrial.builder.commands import tool_banner
-from heaptrial.builder.system import glibc_version
+from heaptrial.builder.system import ask, glibc_version
 
 
-class Machine(BaseModel):
+class Conditions(BaseModel):
+    """The machine's settings that move a result. None is not known, or not alike on all."""
+
+    max_map_count: int | None = None
+    transparent_hugepage: str | None = None
+    overcommit_memory: int | None = None
+    randomize_va_space: int | None = None
+    mmap_rnd_bits: int | None = None
+    address_limit_kib: int | None = None
+    """The lower of `ulimit -v` and `ulimit -d`. Zero is no limit."""
+    network_cut: bool | None = None
+
+
+class Machine(Conditions):
     """One of several that share a run."""
 
     label: str
@@ -30,7 +47,7 @@ class Image(BaseModel):
     packages: dict[str, str]
 
 
-class Host(BaseModel):
+class Host(Conditions):
     model_config = ConfigDict(extra="allow")
 
     glibc: str
@@ -60,7 +77,38 @@ class Host(BaseModel):
             "cores": min(machine.cores for machine in machines),
             "memory_mib": min(machine.memory_mib for machine in machines),
         }
-        return self.model_copy(update=hardware | {"machines": machines})
+        seen = {key: {getattr(one, key) for one in machines} for key in Conditions.model_fields}
+        alike = {key: None if len(values) > 1 else values.pop() for key, values in seen.items()}
+        return self.model_copy(update=hardware | alike | {"machines": machines})
+
+
+def kernel_setting(path: str) -> str | None:
+    """Of a list of choices, the one in brackets. None if it is absent, or only root's to read."""
+    with suppress(OSError):
+        text = Path(path).read_text("utf-8", "replace").strip()
+        return chosen[1] if (chosen := re.search(r"\[(\w+)\]", text)) else text
+    return None
+
+
+def _cuts_network() -> bool:
+    """The launcher says so, finds no request, and removes its folder."""
+    with tempfile.TemporaryDirectory(prefix="heaptrial-") as parent:
+        folder = tempfile.mkdtemp(dir=parent)
+        grants = ask(str(compiler.native_tools().launcher), folder, "isolated").stdout
+    return bool(grants and json.loads(grants)["no_network"])
+
+
+def describe_conditions() -> Conditions:
+    limits = [resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA)]
+    of_memory = ("max_map_count", "overcommit_memory", "mmap_rnd_bits")
+    return Conditions.model_validate(
+        {name: kernel_setting(f"/proc/sys/vm/{name}") for name in of_memory}
+        | {
+            "transparent_hugepage": kernel_setting("/sys/kernel/mm/transparent_hugepage/enabled"),
+            "randomize_va_space": kernel_setting("/proc/sys/kernel/randomize_va_space"),
+            "address_limit_kib": min(set(limits) - {resource.RLIM_INFINITY}, default=0) >> 10,
+        }
+    )
 
 
 def _cpu_model() -> str:
@@ -70,6 +118,7 @@ def _cpu_model() -> str:
 
 def describe_machine(label: str) -> Machine:
     return Machine(
+        **describe_conditions().model_dump(),
         label=label,
         kernel=".".join(re.findall(r"\d+", platform.release())[:2]),
         cpu=_cpu_model(),
@@ -83,7 +132,8 @@ def describe_host() -> Host:
         glibc=glibc_version(),
         system=debian.release().rpartition(" ")[0].strip(),
         architecture=platform.machine(),
-        **describe_machine("").model_dump(exclude={"label"}),
+        **describe_machine("").model_dump(exclude={"label", "network_cut"}),
+        network_cut=_cuts_network(),
         compiler=tool_banner(*compiler.compiler()),
         case_flags=" ".join(compiler.CASE_FLAGS),
         workload_flags=" ".join(compiler.WORKLOAD_FLAGS),

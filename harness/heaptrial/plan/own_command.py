@@ -1,5 +1,6 @@
 """The subject of `heaptrial bench`: the user's own command, in their own folder."""
 
+import os
 import shutil
 from pathlib import Path
 
@@ -7,6 +8,7 @@ from heaptrial.builder.elf import check_program
 from heaptrial.catalogue.names import as_name
 from heaptrial.errors import InputError
 from heaptrial.model import WALL, Command, Kind, Role, Subject
+from heaptrial.paths import user_path
 from heaptrial.plan.environment import callers_environment
 from heaptrial.plan.suite import Request
 
@@ -35,15 +37,42 @@ def own_command(argv: list[str]) -> Command:
     )
 
 
+def _read_from(command: Command, text: str) -> None:
+    path = user_path(text).absolute()
+    if not (os.access(path, os.R_OK) and path.is_file()):
+        raise InputError(f"--input {text}: expected a readable file, since every run reads it anew")
+    command.input_path = str(path)
+    command.files.append(str(path))
+
+
+def _write_to(command: Command, text: str) -> None:
+    command.discard_stdout, command.drain_stdout = False, True
+    if text == "pipe":
+        return
+    path = user_path(text).absolute()
+    exists = os.access(path, os.F_OK)
+    is_writable = os.access(path if exists else path.parent, os.W_OK)
+    if not (is_writable and (path.is_file() if exists else path.parent.is_dir())):
+        raise InputError(f"--output {text}: expected null, pipe or a file that can be written")
+    if exists and any(path.samefile(file) for file in command.files):
+        raise InputError(f"--output {text}: that would overwrite the command or its input")
+    command.output_path = str(path)
+
+
 def bench_subject(request: Request) -> Subject:
-    argv = request.settings.command
+    settings = request.settings
+    argv, command = settings.command, own_command(settings.command)
+    if settings.stdin is not None:
+        _read_from(command, settings.stdin)
+    if settings.stdout is not None and settings.stdout not in ("null", os.devnull):
+        _write_to(command, settings.stdout)
     return Subject(
         suite=BENCH,
         id=as_name(Path(argv[0]).name),
         kind=Kind.TIMED,
         timed=True,
         summary="Your own command.",
-        commands={Role.RUN: own_command(argv)},
+        commands={Role.RUN: command},
         repeats={Role.RUN: request.rounds},
         metric=WALL.name,
     )

@@ -6,8 +6,10 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
+from heaptrial.builder.compiler import compile_preload
 from heaptrial.builder.elf import check_program
 from heaptrial.builder.inputs import generated_inputs
+from heaptrial.builder.remedies import installing
 from heaptrial.catalogue.placeholders import (
     WHEN_PLANNED,
     WHEN_RUN,
@@ -55,8 +57,8 @@ class _Planner:
             return [str(Path(found).absolute()), *arguments]
         if "/" in name and os.path.lexists(self.here / name):
             raise self.refusal(f"{name} is not an executable file")
-        packages = " ".join(self.declaration.packages)
-        remedy = f": sudo apt-get install {packages}" if packages else ""
+        packages = self.declaration.packages
+        remedy = f": {installing(*packages)}" if packages else ""
         raise UnavailableError(f"{one_line(Path(name).name)} is not installed{remedy}")
 
     def path(self, key: str, text: str | None) -> str | None:
@@ -94,6 +96,8 @@ class _Planner:
             input_path=stdin,
             timeout_s=declaration.timeout_s,
             memory_kib=MEMORY_CAP_KIB if memory_mib is None else memory_mib << 10,
+            max_threads=declaration.max_threads,
+            disk_kib=declaration.disk_mib << 10,
             keep_bytes=_kept_bytes(declaration),
             network=declaration.network,
         )
@@ -102,6 +106,13 @@ class _Planner:
         commands = {Role.RUN: self.command(self.declaration, self.workload.instance.args)}
         if self.declaration.command:
             check_program(Path(commands[Role.RUN].argv[0]))
+        if source := self.path("preload", self.declaration.preload):
+            try:
+                library = str(compile_preload(Path(source)))
+            except BuildError as error:
+                raise InputError(str(error)) from None
+            commands[Role.RUN].preload.append(library)
+            commands[Role.RUN].files.append(library)
         if client := self.declaration.client:
             commands[Role.CLIENT] = self.command(client, [])
             if client.ready:

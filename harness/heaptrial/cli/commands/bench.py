@@ -1,6 +1,12 @@
+from typing import Annotated
+
 import typer
 
 from heaptrial.cli import app as options
+
+_OUTPUT = "Where standard output goes; null by default, where some programs skip their work."
+Input = Annotated[str | None, options.flag("--input", "FILE", "Standard input for each run.")]
+Output = Annotated[str | None, options.flag("--output", "null|pipe|FILE", _OUTPUT)]
 
 
 @options.app.command(context_settings={"allow_interspersed_args": False})
@@ -8,6 +14,8 @@ def bench(
     context: typer.Context,
     command: options.OwnCommand,
     allocators: options.Allocators = None,
+    stdin: Input = None,
+    stdout: Output = None,
     trials: options.Trials = None,
     precision: options.Precision = None,
     budget: options.Budget = None,
