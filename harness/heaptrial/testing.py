@@ -20,6 +20,7 @@ from heaptrial.progress import Progress
 from heaptrial.report.gate import check_lines
 from heaptrial.sites.local import LocalSite
 from heaptrial.statistics.decisions import Answer
+from heaptrial.text import without_log_commands
 from heaptrial.tomlfile import validate
 
 _SHOWN = 10
@@ -31,7 +32,7 @@ def _fail(problems: list[str]) -> None:
     __tracebackhide__ = True
     if problems:
         rest = [f"and {len(problems) - _SHOWN} more"] if len(problems) > _SHOWN else []
-        raise AssertionError("\n".join([*problems[:_SHOWN], *rest]))
+        raise AssertionError(without_log_commands("\n".join([*problems[:_SHOWN], *rest])))
 
 
 class AllocatorUnderTest:

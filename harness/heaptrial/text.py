@@ -1,11 +1,14 @@
 """Makes text from users and programs safe to show."""
 
 import difflib
+import re
 import signal
 from collections.abc import Iterable
 
 MAX_CHOICES = 8
 _BYTE_SURROGATES = range(0xDC80, 0xDD00)
+# GitHub obeys a line that opens with ::, and CI systems obey ##[, ##vso[ or ##teamcity[ anywhere.
+_LOG_COMMAND = re.compile(r"(?m)^[^\S\n]*+:(?=:)|#(?=#\w{0,8}\[)")
 
 
 def _escaped(character: str) -> str:
@@ -19,6 +22,11 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() or c == "\n" else _escaped(c) for c in text)
+
+
+def without_log_commands(text: str) -> str:
+    """Spells out one character of each, so that a CI log shows it and does not obey it."""
+    return _LOG_COMMAND.sub(lambda match: f"{match[0][:-1]}\\x{ord(match[0][-1]):02x}", text)
 
 
 def one_line(text: str, limit: int = 200) -> str:

@@ -6,18 +6,27 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from heaptrial import __version__
+from heaptrial.cli.help import CommandsByJob
 
 if TYPE_CHECKING:
     from heaptrial.catalogue.settings import Settings
 
+
+def examples(*commands: str) -> str:
+    """For a command's `epilog`."""
+    return "\n  ".join(["Examples:", *commands])
+
+
 app = typer.Typer(
+    cls=CommandsByJob,
+    epilog=examples("heaptrial run", "heaptrial gate --against main", "heaptrial run --help"),
     help="Measures what a memory allocator stops, what that costs, and whether a change made "
     "either worse.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    context_settings={"help_option_names": ["-h", "--help"], "terminal_width": 100},
 )
 
 
@@ -60,9 +69,9 @@ _Number = int | None
 _SPEC = "A recipe's name, NAME=path/to/lib.so, a path, or a recipe file. Repeatable."
 _IMAGE = "Build and run in bullseye, bookworm, trixie or your own image. Repeatable."
 
-Spec = Annotated[str, argument("SPEC")]
-Folder = Annotated[Path, argument("DIR")]
-Folders = Annotated[list[Path], argument("DIR...")]
+Spec = Annotated[str, argument("SPEC", "A recipe's name, a library or a recipe file.")]
+Folder = Annotated[Path, argument("DIR", "A results folder.")]
+Folders = Annotated[list[Path], argument("DIR...", "Results folders.")]
 OwnCommand = Annotated[list[str], argument("COMMAND", "Your command and its arguments, after --.")]
 Allocators = Annotated[_Texts, flag("--allocator", "SPEC", _SPEC, "-a")]
 Suites = Annotated[

@@ -1,15 +1,20 @@
 """The entry point: loads the commands, and turns failures into a line and an exit status."""
 
 import importlib
-import io
 import os
 import pkgutil
+import resource
 import sys
+import traceback
+from contextlib import suppress
+from typing import NoReturn
 
-from heaptrial.cli import commands
-from heaptrial.cli.app import app
+from heaptrial.cli.streams import guard_streams
 from heaptrial.errors import EXIT_NOT_MEASURED, HeaptrialError
 from heaptrial.text import printable
+
+# With less, numpy's libraries can end the process themselves, with a failed gate's status.
+LEAST_MEMORY_MIB = 512
 
 
 def _restart_in_utf8() -> None:
@@ -19,20 +24,43 @@ def _restart_in_utf8() -> None:
         os.execv(sys.executable, [*python, "-m", "heaptrial", *sys.argv[1:]])
 
 
-def main() -> None:
-    _restart_in_utf8()
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
+def _check_memory_limits() -> None:
+    for flag, kind in (("-v", resource.RLIMIT_AS), ("-d", resource.RLIMIT_DATA)):
+        if 0 <= (limit := resource.getrlimit(kind)[0] >> 20) < LEAST_MEMORY_MIB:
+            cause = f"`ulimit {flag}` allows {limit} MiB, and heaptrial needs {LEAST_MEMORY_MIB}"
+            raise HeaptrialError(cause, advice="lift the limit")
+
+
+def _run() -> None:
+    from heaptrial.cli import commands
+    from heaptrial.cli.app import app
+    from heaptrial.cli.help import CommandWithExamples
+
+    _check_memory_limits()
     # numpy's idle threads would compete with the trials being timed.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     for module in pkgutil.iter_modules(commands.__path__):
         importlib.import_module(f"{commands.__name__}.{module.name}")
+    for command in app.registered_commands:
+        command.cls = CommandWithExamples
+    app(prog_name="heaptrial")
+
+
+def _give_up(message: str, status: int = EXIT_NOT_MEASURED, details: str = "") -> NoReturn:
+    with suppress(OSError):
+        print(f"{details}heaptrial: {printable(message)}", file=sys.stderr)
+    sys.exit(status)
+
+
+def main() -> None:
+    _restart_in_utf8()
+    guard_streams()
     try:
-        app(prog_name="heaptrial")
+        _run()
     except HeaptrialError as error:
-        print(f"heaptrial: {printable(str(error))}", file=sys.stderr)
-        sys.exit(error.exit_status)
+        _give_up(str(error), error.exit_status)
     except OSError as error:
-        print(f"heaptrial: {printable(str(error))}", file=sys.stderr)
-        sys.exit(EXIT_NOT_MEASURED)
+        _give_up(str(error))
+    except Exception as error:  # Python's own status would be 1, which is a failed gate's
+        cause = f"{type(error).__name__}: {error}; check `ulimit -a`, or else report this as a bug"
+        _give_up(f"stopped by {cause}", details=printable(traceback.format_exc()))

@@ -70,6 +70,17 @@ def _subjects_of(request: Request) -> list[Subject]:
     return subjects
 
 
+def contents_of(choice: SuiteChoice) -> dict[str, str]:
+    """Each id with its summary. Nothing is built."""
+    request = _request(choice, Settings(), Progress())
+    request.is_listing = True
+    suite = known_suites().get(choice.name)
+    if suite and suite.contents and request.folder is None:
+        return suite.contents()
+    _subjects_of(request)
+    return request.offered
+
+
 def _check_selection(requests: list[Request], only: list[str]) -> None:
     offered = [(request.suite, name) for request in requests for name in request.offered]
     for pattern in only:

@@ -1,5 +1,6 @@
 """What a suite is, and what it is given when a run is planned."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
@@ -9,6 +10,8 @@ from heaptrial.catalogue.settings import Settings
 from heaptrial.model import Subject
 from heaptrial.plan.model import Omission
 from heaptrial.progress import Progress
+
+_CVE = re.compile(r"CVE-[0-9]{4}-[0-9]+", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -27,9 +30,11 @@ PROFILES = {
 def matches(pattern: str, suite: str, subject_id: str) -> bool:
     """A glob selects an id, with or without its suite, and everything below it."""
     pattern = pattern.rstrip("/")
+    if _CVE.fullmatch(pattern):  # ids go on to say whether it is a model or a real release
+        pattern = f"{pattern.upper()}-*"
     return any(
         fnmatchcase(name, pattern) or fnmatchcase(name, f"{pattern}/*")
-        for name in (subject_id, f"{suite}/{subject_id}")
+        for name in (subject_id, f"{suite}/{subject_id}", subject_id.removeprefix(f"{suite}/"))
     )
 
 
@@ -41,11 +46,15 @@ class Request:
     settings: Settings
     progress: Progress
     omissions: list[Omission] = field(default_factory=list)
-    offered: list[str] = field(default_factory=list)
+    offered: dict[str, str] = field(default_factory=dict)
+    """Each id that the suite has, with its summary."""
+    is_listing: bool = False
 
-    def wants(self, subject_id: str) -> bool:
+    def wants(self, subject_id: str, summary: str = "") -> bool:
         """Ask before compiling or fetching anything for a subject."""
-        self.offered.append(subject_id)
+        self.offered[subject_id] = summary
+        if self.is_listing:
+            return False
         only = self.settings.only
         return not only or any(matches(pattern, self.suite, subject_id) for pattern in only)
 

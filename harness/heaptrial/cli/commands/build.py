@@ -8,7 +8,9 @@ Container = Annotated[
 ]
 
 
-@options.app.command()
+@options.app.command(
+    epilog=options.examples("heaptrial build scudo", "heaptrial build redoubt --container bookworm")
+)
 def build(spec: options.Spec, container: Container = None) -> None:
     """Fetch and build an allocator, and print its library's path."""
     from heaptrial.builder.allocators import build_allocator

@@ -5,7 +5,7 @@ from heaptrial.errors import EXIT_NOT_MEASURED
 from heaptrial.text import printable
 
 
-@options.app.command()
+@options.app.command(epilog=options.examples("heaptrial doctor"))
 def doctor() -> None:
     """Say what this machine can build, contain and measure."""
     from heaptrial.pipeline.doctor import examine

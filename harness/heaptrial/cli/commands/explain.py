@@ -4,11 +4,13 @@ from heaptrial.cli import app as options
 from heaptrial.text import printable
 
 
-@options.app.command()
+@options.app.command(
+    epilog=options.examples("heaptrial explain results double-free/immediate/64 scudo")
+)
 def explain(
     folder: options.Folder,
-    case: Annotated[str, options.argument("CASE")],
-    allocator: Annotated[str, options.argument("ALLOCATOR")],
+    case: Annotated[str, options.argument("CASE", "The id of a case, check or workload.")],
+    allocator: Annotated[str, options.argument("ALLOCATOR", "Its name in the results.")],
 ) -> None:
     """Show one result's evidence, and how to repeat it."""
     from heaptrial.report import explain as evidence

@@ -3,7 +3,7 @@ from typing import Annotated
 
 from heaptrial.cli import app as options
 from heaptrial.errors import InputError
-from heaptrial.text import suggestion
+from heaptrial.text import one_line, suggestion
 
 WIDTH = 100
 
@@ -36,24 +36,31 @@ def _list_suites() -> None:
     _print_entries("Suites (* in the quick profile; `heaptrial list SUITE` shows the ids)", entries)
 
 
-def _list_suite(name: str) -> None:
+def _list_suite(text: str) -> None:
+    from heaptrial.catalogue.choices import SuiteChoice
+    from heaptrial.plan.planner import contents_of
     from heaptrial.plan.suites import known_suites
 
-    suite = known_suites().get(name)
-    if suite is None:
-        hint = suggestion(name, ["allocators", "suites", *known_suites()])
-        raise InputError(f"nothing to list under '{name}'{hint}")
-    if suite.contents is None:
-        raise InputError(f"{name} runs whatever your own built copy holds: use --suite {name}=DIR")
-    contents = suite.contents()
+    choice = SuiteChoice.parse(text)
+    if choice.place is None and choice.name not in known_suites():
+        hint = suggestion(text, ["allocators", "suites", *known_suites()])
+        raise InputError(f"nothing to list under '{text}'{hint}")
+    contents = contents_of(choice)
     width = max(map(len, contents), default=0)
     for subject_id, summary in contents.items():
-        print(f"{subject_id:{width}}  {summary}")
+        print(one_line(subject_id).ljust(width), one_line(summary, 400), sep="  ")
 
 
-@options.app.command("list")
+@options.app.command(
+    "list",
+    epilog=options.examples(
+        "heaptrial list", "heaptrial list probes", "heaptrial list how2heap=../how2heap"
+    ),
+)
 def list_things(
-    topic: Annotated[str | None, options.argument("[allocators|suites|SUITE]")] = None,
+    topic: Annotated[
+        str | None, options.argument("TOPIC", "allocators, suites, or SUITE[=DIR].")
+    ] = None,
 ) -> None:
     """List the shipped allocators and suites, or one suite's ids."""
     if topic in (None, "allocators"):

@@ -1,9 +1,8 @@
-from pathlib import Path
-
 from heaptrial.cli import app as options
+from heaptrial.paths import user_path
 
 
-@options.app.command()
+@options.app.command(epilog=options.examples("heaptrial merge part-1 part-2 --out whole"))
 def merge(folders: options.Folders, out: options.Out = None) -> None:
     """Put the results of `run --shard` together as one run."""
     from heaptrial.cli.display import showing_progress
@@ -11,5 +10,5 @@ def merge(folders: options.Folders, out: options.Out = None) -> None:
     from heaptrial.pipeline import merge as merging
 
     with showing_progress() as progress:
-        finished = merging.merge(folders, Path(out) if out else None, progress)
+        finished = merging.merge(folders, user_path(out) if out else None, progress)
     show_finished(finished)

@@ -5,7 +5,11 @@ from heaptrial.errors import InputError
 from heaptrial.report.formats import write_reports
 
 
-@options.app.command()
+@options.app.command(
+    epilog=options.examples(
+        "heaptrial report results --baseline scudo", "heaptrial report results --format csv"
+    )
+)
 def report(
     folder: options.Folder,
     form: Annotated[

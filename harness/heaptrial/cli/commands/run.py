@@ -3,7 +3,13 @@ import typer
 from heaptrial.cli import app as options
 
 
-@options.app.command()
+@options.app.command(
+    epilog=options.examples(
+        "heaptrial run",
+        "heaptrial run -a scudo --only double-free/immediate --out results",
+        "heaptrial run -a mine=./libmine.so --profile full",
+    )
+)
 def run(
     context: typer.Context,
     allocators: options.Allocators = None,

@@ -10,7 +10,10 @@ BAR_WIDTH = 40
 _OUT = "Where to write the counts; standard output by default."
 
 
-@options.app.command(context_settings={"allow_interspersed_args": False})
+@options.app.command(
+    context_settings={"allow_interspersed_args": False},
+    epilog=options.examples("heaptrial sizes --out sizes.toml -- ls -l /usr"),
+)
 def sizes(
     command: options.OwnCommand,
     out: Annotated[Path | None, options.flag("--out", "FILE", _OUT)] = None,

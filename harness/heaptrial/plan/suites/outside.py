@@ -67,7 +67,11 @@ def _subject(request: Request, program: Program, reference: Arm, timeout_s: floa
 
 def _chosen(request: Request, programs: list[Program]) -> list[Program]:
     """What --only selects and can be run. The rest of the selection is counted, by reason."""
-    wanted = [program for program in programs if request.wants(program.id)]
+    wanted = [
+        program
+        for program in programs
+        if request.wants(program.id, program.left_out or program.summary)
+    ]
     for reason, count in Counter(p.left_out for p in wanted if p.left_out).most_common():
         request.omit(f"{request.suite}, {counted(count, 'case')}", f"left out: {reason}", count)
     chosen = [program for program in wanted if not program.left_out]
