@@ -16,6 +16,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path, PurePath
 
+from heaptrial.builder.remedies import installing
 from heaptrial.execute.running import Running
 from heaptrial.model import Facts, PerfSamples
 from heaptrial.text import one_line
@@ -33,7 +34,6 @@ EVENTS = (
 )
 SAMPLES_A_SECOND = 4999
 PATIENCE_S = 60
-NOT_INSTALLED = "perf is not installed: sudo apt-get install linux-perf"
 
 _C_LIBRARY = re.compile(r"libc(\.so[.\d]*|-[\d.]+\.so)")
 _SAMPLE = re.compile(r"(?m)^ *(\S+) +([0-9a-f]+) (.*?) \((.*)\)$")
@@ -43,9 +43,13 @@ class PerfError(Exception):
     """Why perf measured nothing. It spoils no other result."""
 
 
+def _not_installed() -> PerfError:
+    return PerfError(f"perf is not installed: {installing('linux-perf')}")
+
+
 def _perf(*arguments: str) -> list[str]:
     if not (program := shutil.which("perf")):
-        raise PerfError(NOT_INSTALLED)
+        raise _not_installed()
     return [program, *arguments]
 
 
@@ -55,6 +59,8 @@ def _environment() -> dict[str, str]:
 
 
 def _complaint(text: str) -> PerfError:
+    if "perf not found for kernel" in text:  # Ubuntu's perf is a script that looks for the real one
+        return _not_installed()
     if "perf_event_paranoid" in text:
         return PerfError("perf is not permitted: sudo sysctl kernel.perf_event_paranoid=1")
     return PerfError(f"perf failed: {one_line(text) or 'it gave no reason'}")

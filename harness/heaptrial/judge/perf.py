@@ -1,6 +1,5 @@
 """Reads what perf saw. An event that was not counted is None, and never zero."""
 
-import math
 import re
 from typing import NamedTuple
 
@@ -24,6 +23,14 @@ class Counts(NamedTuple):
     user_only: bool
 
 
+class _Part(NamedTuple):
+    """An event on one kind of core."""
+
+    value: float
+    running_ns: float
+    percent: float
+
+
 def _event_name(field: str) -> tuple[str, bool]:
     """From `cycles`, `cycles:u` or, with two kinds of core, `cpu_atom/cycles/u`."""
     parts = re.split(r"[/:]", field)
@@ -36,12 +43,28 @@ def _count(field: str) -> float | None:
         value = float(field)
     except ValueError:
         return None
-    return value if 0 <= value < math.inf else None
+    return value if 0 <= value < 1 << 64 else None
+
+
+def _milliseconds(value: float, text: str, unit: str) -> float:
+    """Most releases say `msec`. Old ones print a bare fraction of that, and new ones whole ns."""
+    return value if unit == "msec" or (not unit and "." in text) else value / 1e6
+
+
+def _combined(parts: list[_Part]) -> float | None:
+    """perf scales each kind of core's count up to the whole run, so their sum would be double."""
+    if len(parts) < 2:
+        return parts[0].value if parts else None
+    running_ns = sum(part.running_ns for part in parts)
+    if not running_ns:
+        return None
+    mean = sum(part.value * part.running_ns for part in parts) / running_ns
+    return mean * max(1, round(sum(part.percent for part in parts) / 100))
 
 
 def parse_counts(text: str) -> Counts:
-    """Reads `perf stat -x ';'`: value, unit and event, then fields that vary by version."""
-    events: dict[str, float | None] = {}
+    """Reads `perf stat -x ';'`: value, unit, event, and its time running in ns and in percent."""
+    events: dict[str, list[_Part]] = {}
     user_only = False
     for fields in (line.split(";") for line in text.splitlines() if not line.startswith("#")):
         if len(fields) < 3 or not fields[2]:
@@ -49,9 +72,12 @@ def parse_counts(text: str) -> Counts:
         name, is_user_only = _event_name(fields[2])
         user_only |= is_user_only
         value = None if is_user_only and name in _KERNEL_EVENTS else _count(fields[0])
-        before = events.get(name)
-        events[name] = before if value is None else value + (before or 0)
-    return Counts(events, user_only)
+        parts = events.setdefault(name, [])
+        if value is not None:
+            value = _milliseconds(value, *fields[:2]) if name == "task-clock" else value
+            running_ns, percent = (_count(field) or 0 for field in [*fields, "", ""][3:5])
+            parts.append(_Part(value, running_ns, min(percent, 100)))
+    return Counts({name: _combined(parts) for name, parts in events.items()}, user_only)
 
 
 def total_samples(record: PerfSamples) -> int:

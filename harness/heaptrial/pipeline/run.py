@@ -40,6 +40,8 @@ def begin_run(settings: Settings, site: Site) -> RunFolder:
     if part and settings.seed is None:
         settings = settings.model_copy(update={"seed": DEFAULT_SEED})
     plan, host = site.plan(settings), site.describe()
+    if any(command.network for subject in plan.subjects for command in subject.commands.values()):
+        host.network_cut = host.image is not None  # a container has none to keep
     path = new_folder() if settings.out is None else Path(settings.out)
     if part:
         plan, shard = split(plan, *part)

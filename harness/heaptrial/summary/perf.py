@@ -12,7 +12,7 @@ from heaptrial.summary.memory import TOO_SHORT, profiled_cells
 from heaptrial.summary.rows import FailureRow, Interval
 
 FEWEST_SAMPLES = 50
-UNNAMED = "glibc's functions have no names here: sudo apt-get install libc6-dbg"
+UNNAMED = "glibc's functions have no names here: install libc6-dbg, or glibc-debuginfo"
 
 
 class Figure(BaseModel):

@@ -8,6 +8,12 @@ from heaptrial.builder.system import ask
 from heaptrial.errors import HeaptrialError, UnavailableError
 from heaptrial.text import one_line
 
+_SNAP_ROOT = "Docker Root Dir: /var/snap/"
+_SNAP = (
+    "docker is installed from snap, which can mount neither /tmp nor anything else outside your "
+    "home folder; install your distribution's docker or podman package instead"
+)
+
 
 @dataclass(frozen=True)
 class Engine:
@@ -44,11 +50,14 @@ def find_engine() -> Engine:
     complaints = []
     for program in programs:
         answer = ask(program, "info")
-        if answer.returncode == 0:
+        if _SNAP_ROOT in answer.stdout:
+            complaints.append(_SNAP)
+        elif answer.returncode == 0:
             lines = {line.strip() for line in answer.stdout.splitlines()}
             return Engine(program, is_rootless=bool(lines & {"rootless", "rootless: true"}))
-        complaints.append(one_line(answer.stderr, 300))
-    raise UnavailableError(
-        f"{programs[0]} is installed, but its engine does not answer; start it, and check that "
-        f"you may use it: {complaints[0]}"
-    )
+        else:
+            complaints.append(
+                f"{program} is installed, but its engine does not answer; start it, and check "
+                f"that you may use it: {one_line(answer.stderr, 300)}"
+            )
+    raise UnavailableError(complaints[0])

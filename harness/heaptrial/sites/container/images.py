@@ -21,6 +21,7 @@ from heaptrial.text import one_line
 
 _REFERENCE = re.compile(r"[A-Za-z0-9][\w.:/@-]{0,254}", re.ASCII)
 _PROXIES = ("http_proxy", "https_proxy", "no_proxy", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")
+_DEFAULT_REGISTRY = "library"
 
 
 def label_of(name: str) -> str:
@@ -61,6 +62,12 @@ def _cached_image(engine: Engine, tag: str, make: Callable[[Path], None]) -> str
     raise HeaptrialError(f"the image {tag} vanished as soon as it was made")
 
 
+def _full_name_advice(log: Path, how: str) -> str:
+    """Podman guesses no registry, but for the few names that it has an alias for."""
+    is_short = "short-name" in log.read_text("utf-8", "replace")
+    return f"Podman needs an image's full name: {how}" if is_short else ""
+
+
 def _make_base(engine: Engine, release: str, tag: str, progress: Progress, log: Path) -> None:
     """The host's mirror comes first: it is the one source that is known to be reachable."""
     hindrance = obstacle()
@@ -70,14 +77,18 @@ def _make_base(engine: Engine, release: str, tag: str, progress: Progress, log: 
         try:
             return bootstrap(engine, release, tag, log)
         except BuildError as error:
-            remedy = "to pull the image instead, set HEAPTRIAL_REGISTRY=library"
+            remedy = f"to pull the image instead, set HEAPTRIAL_REGISTRY={_DEFAULT_REGISTRY}"
             raise BuildError(error.cause, advice=f"{error.advice}\n{remedy}") from None
-    official = f"{registry}/debian:{release}-slim" if registry else f"debian:{release}-slim"
+    # Podman has an alias for `debian`, and none for `library/debian`.
+    place = "" if registry in (None, "", _DEFAULT_REGISTRY) else f"{registry}/"
+    official = f"{place}debian:{release}-slim"
     progress.note(f"pulling {official}")
     if attempt([engine.program, "pull", official], log.parent, log):
         return engine.tag(official, tag)
     if hindrance:
-        raise failure(f"{release} cannot be bootstrapped ({hindrance}), and pulling it", log)
+        failed = failure(f"{release} cannot be bootstrapped ({hindrance}), and pulling it", log)
+        advice = _full_name_advice(log, "set HEAPTRIAL_REGISTRY to REGISTRY/library")
+        raise BuildError(failed.cause, advice=advice) if advice else failed
     progress.note(f"no registry answers; bootstrapping {release} from this machine's mirror, once")
     return bootstrap(engine, release, tag, log)
 
@@ -95,7 +106,10 @@ def _base_image(engine: Engine, name: str, progress: Progress) -> str:
     if attempt([engine.program, "pull", name], log.parent, log) and (got := engine.image_id(name)):
         return got
     complaint = one_line(log.read_text("utf-8", "replace").strip().splitlines()[-1])
-    raise UnavailableError(f"the image {name} is not here, and cannot be pulled: {complaint}")
+    raise UnavailableError(
+        f"the image {name} is not here, and cannot be pulled: {complaint}",
+        advice=_full_name_advice(log, f"give it as REGISTRY/{name}"),
+    )
 
 
 def _add_layer(

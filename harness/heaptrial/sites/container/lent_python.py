@@ -68,7 +68,8 @@ def _script(python: _Installation) -> str:
     argv = [str(_inside(python.loader)), "--library-path", listed(python.libraries)]
     argv += [str(_inside(python.program)), "-S", "-B", "-X", "utf8"]
     exports = "".join(f"export {key}={shlex.quote(value)}\n" for key, value in variables.items())
-    return f'#!/bin/sh\n{exports}exec {shlex.join(argv)} "$@"\n'
+    # The shell stays, as the process that reaps orphans: Podman's --init needs a further package.
+    return f'#!/bin/sh\n{exports}{shlex.join(argv)} "$@"\nexit $?\n'
 
 
 def python_mounts() -> set[Mount]:

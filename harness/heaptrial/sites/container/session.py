@@ -74,7 +74,7 @@ class Session:
         options, mounts = _downloading() if downloads else (["--network", "none"], set())
         mounts |= python_mounts() | in_place([*shipped_paths(), *shown])
         mounts.add(Mount(cache, cache.resolve(), is_writable=True))
-        argv = [engine.program, "run", "--rm", "--interactive", "--init", "--log-driver", "none"]
+        argv = [engine.program, "run", "--rm", "--interactive", "--log-driver", "none"]
         argv += ["--name", self.name, "--label", f"{OWNER_LABEL}={os.getpid()}"]
         argv += [*engine.as_calling_user(), *_confinement(), *options, *mount_options(mounts)]
         argv += ["--env=HOME=/tmp", f"--env=HEAPTRIAL_CACHE={cache}", "--workdir", "/tmp"]

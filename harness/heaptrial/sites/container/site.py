@@ -152,7 +152,7 @@ class ContainerSite(Site):
     def describe(self) -> Host:
         assert self._image
         image = Image(name=self._label, id=self._image, packages=self._session.call("packages"))
-        return Host(**self._session.call("host") | {"image": image})
+        return Host(**self._session.call("host") | {"image": image, "network_cut": True})
 
     def recorded(self, settings: Settings) -> Settings:
         return super().recorded(settings).model_copy(update={"containers": [self._label]})
