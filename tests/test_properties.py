@@ -9,12 +9,27 @@ from hypothesis import strategies as st
 from heaptrial.model import Sample
 from heaptrial.plan.suites import known_suites
 from heaptrial.statistics.samples import combine
+from heaptrial.summary.curves import success_by_effort
 from support import heaptrial, measured, small_allocator, stored_summary
 
 KNOWN = [
     ("reuse-delay/64", "", "1"),
     ("reuse-delay/64", "quarantine=100", "101"),
     ("reuse-delay/64", "no_reuse=1", "at least 100,000"),
+    ("reuse-delay/64", "quarantine=255 warm_reuse=1", "1"),
+    ("adjacency-effort/64", "", "1"),
+    ("adjacency-effort/64", "slack=64", "at least 1,024"),
+    ("adjacency-effort/1000", "guard=1", "at least 1,024"),
+    ("canary/64", "slack=32", "none"),
+    ("canary/1000", "guard=1", "none"),
+    ("canary/64", "canary=8", "constant"),
+    ("canary/1000", "slack=37 canary=3", "constant"),
+    ("canary/64", "canary=8 secrecy=1", "shared"),
+    ("canary/64", "canary=8 secrecy=2 step_bits=8", "predictable"),
+    ("canary/64", "canary=8 secrecy=3", "not guessed"),
+    ("metadata-fixed/64", "base_bits=20", "0"),
+    ("metadata-fixed/64", "base_bits=20 header=16", "100"),
+    ("metadata-fixed/64", "base_bits=20 table_beside=1", "100"),
     ("adjacency/64", "", "100"),
     ("adjacency/64", "header=16", "100"),
     ("adjacency/64", "slack=64", "0"),
@@ -70,6 +85,20 @@ def test_a_known_value_is_found(cell, shape, text):
     assert (row.text, summary.failures) == (text, [])
     assert row.at_least == text.startswith("at least")
     assert (row.value is None) == bool(row.reason) == (text in ("never", "not measured"))
+
+
+def test_each_state_has_a_curve_and_the_worst_one_gives_the_value():
+    summary = summary_of("reuse-delay/64", "quarantine=255 warm_reuse=1", trials=1)
+    curves = {row.state: row for row in summary.curves}
+    assert [state for state, row in curves.items() if row.worst] == ["beside a live block"]
+    assert summary.properties[0].state == "beside a live block"
+    assert curves["beside a live block"].points == [(1, 1)]
+    assert curves["alone"].points[-2:] == [(128, 0), (256, 1)]
+
+
+def test_a_curve_ends_where_the_first_attempt_was_given_up():
+    seen = [Sample(1), Sample(3), Sample(9), Sample(6, at_least=True)]
+    assert success_by_effort(seen) == [(1, 0.25), (2, 0.25), (4, 0.5), (6, 0.5)]
 
 
 def test_every_property_has_a_known_value():

@@ -1,6 +1,7 @@
 /* The weakest allocator that still works: a size before each block, plain links through freed
    blocks, executable memory, arithmetic that wraps, and no check of any kind.
-   -DTRUST_WIPE: free clears a block, and calloc takes it to be clear still. */
+   -DTRUST_WIPE: free clears a block, and calloc takes it to be clear still.
+   -DLINK_WORD=N: so many words come before the link. -DHEADER_BYTES=N: the size lies that far back. */
 #define _GNU_SOURCE
 #include <errno.h>
 #include <malloc.h>
@@ -13,9 +14,15 @@
 #define ARENA_BYTES ((size_t)4 << 30)
 #define MARGIN_BYTES ((size_t)4 << 20) /* so that a long underflow does not fault */
 #define GRAIN 16
+#ifndef HEADER_BYTES
+#define HEADER_BYTES 8
+#endif
 #define LISTS (1 << 17)
 
 struct freed {
+#ifdef LINK_WORD
+    void *untouched[LINK_WORD];
+#endif
     struct freed *next;
 };
 
@@ -25,7 +32,7 @@ static uintptr_t top;
 
 static size_t round_up(size_t value, size_t step) { return (value + step - 1) & ~(step - 1); }
 static size_t capacity_for(size_t size) { return round_up(size ? size : 1, GRAIN); }
-static size_t *header(void *block) { return (size_t *)block - 1; }
+static size_t *header(void *block) { return (size_t *)((char *)block - HEADER_BYTES); }
 static struct freed **list_for(size_t capacity) { return &lists[capacity / GRAIN % LISTS]; }
 
 static void *carve(size_t capacity, size_t alignment) {
@@ -35,7 +42,7 @@ static void *carve(size_t capacity, size_t alignment) {
         if (arena == MAP_FAILED) return NULL;
         top = (uintptr_t)arena + MARGIN_BYTES;
     }
-    void *block = (void *)round_up(top + GRAIN, alignment);
+    void *block = (void *)round_up(top + HEADER_BYTES, alignment);
     top = (uintptr_t)block + capacity;
     *header(block) = capacity;
     return block;

@@ -19,6 +19,9 @@ static struct {
     size_t quarantine; /* frees that a block waits for before it is reused; 0 is none */
     size_t no_reuse, wipe, wipe_on_reuse, link, unmap;
     size_t header, slack, canary; /* bytes before a block, after it, and then checked ones */
+    size_t secrecy;               /* of the checked bytes: see canary_word() */
+    size_t warm_reuse;            /* no quarantine while another block is live */
+    size_t table_beside;
     size_t guard;                 /* a block ends at a guard page */
     size_t step_bits, base_bits;  /* random bits in each step, and in the heap's place */
     size_t limit, dies_at;        /* live blocks */
@@ -26,7 +29,7 @@ static struct {
 
 static char *heap, *next, *freed[MOST_FREED];
 static uint32_t *sizes; /* by offset, outside the heap */
-static size_t freed_count, live;
+static size_t freed_count, live, secret;
 
 #define SIZE_OF(block) sizes[((char *)(block) - heap) / 16]
 #define READ(field) (shape.field = strtoul(getenv(#field) ? getenv(#field) : "0", NULL, 10))
@@ -45,17 +48,19 @@ static void *map(uintptr_t address, size_t length) {
 static void start(void) {
     READ(quarantine), READ(no_reuse), READ(wipe), READ(wipe_on_reuse), READ(link), READ(unmap);
     READ(header), READ(slack), READ(canary), READ(guard), READ(step_bits), READ(base_bits);
-    READ(limit), READ(dies_at);
+    READ(limit), READ(dies_at), READ(secrecy), READ(warm_reuse), READ(table_beside);
+    secret = random_bits(63);
     heap = map(BASE + random_bits(shape.base_bits) * PAGE, HEAP_BYTES);
-    sizes = map(0, HEAP_BYTES / 4);
+    sizes = map(shape.table_beside ? (uintptr_t)heap + HEAP_BYTES : 0, HEAP_BYTES / 4);
     next = heap + PAGE;
 }
 
 static size_t rounded(size_t size, size_t unit) { return (size + unit - 1) / unit * unit; }
 
 static char *reused_block(size_t size) {
-    if (shape.no_reuse || freed_count <= shape.quarantine) return NULL;
-    size_t at = shape.quarantine ? 0 : freed_count - 1;
+    size_t quarantine = shape.warm_reuse && live > 0 ? 0 : shape.quarantine;
+    if (shape.no_reuse || freed_count <= quarantine) return NULL;
+    size_t at = quarantine ? 0 : freed_count - 1;
     while (at > 0 && SIZE_OF(freed[at]) != size) at--;
     char *block = freed[at];
     if (SIZE_OF(block) != size) return NULL;
@@ -75,6 +80,16 @@ static char *fresh_block(size_t size) {
     return block;
 }
 
+/* Constant, one for the process, that and the address, or a hash of both. */
+static uint64_t canary_word(const char *block) {
+    uint64_t mixed = (secret ^ (uintptr_t)block) * 0x9e3779b97f4a7c15u;
+    mixed = (mixed ^ mixed >> 32) * 0xbf58476d1ce4e5b9u;
+    const uint64_t words[] = {0x0101010101010101u * CANARY_BYTE, secret, secret ^ (uintptr_t)block, mixed ^ mixed >> 32};
+    return words[shape.secrecy];
+}
+
+static char canary_byte(const char *block, size_t i) { return (char)(canary_word(block) >> i % 8 * 8); }
+
 void *malloc(size_t size) {
     if (!heap) start();
     if (shape.dies_at && live == shape.dies_at) abort();
@@ -84,7 +99,7 @@ void *malloc(size_t size) {
     live++;
     SIZE_OF(block) = (uint32_t)size;
     memset(block - shape.header, CANARY_BYTE, shape.header);
-    memset(block + size + shape.slack, CANARY_BYTE, shape.canary);
+    for (size_t i = 0; i < shape.canary; i++) block[size + shape.slack + i] = canary_byte(block, i);
     return block;
 }
 
@@ -104,7 +119,9 @@ void free(void *pointer) {
     if (!block) return;
     size_t size = malloc_usable_size(block);
     check(block - shape.header, shape.header);
-    check(block + size + shape.slack, shape.canary);
+    for (size_t i = 0; i < shape.canary; i++) {
+        if (block[size + shape.slack + i] != canary_byte(block, i)) abort();
+    }
     live--;
     if (shape.wipe) memset(block, 0xfe, size);
     if (shape.link) memcpy(block, &next, sizeof next);

@@ -39,6 +39,8 @@ class CaseHeader(SizedHeader):
     amounts: Annotated[dict[Name, Size], Field(max_length=64)] = Field(default_factory=dict)
     budget: str = ""
     advisory: str = ""
+    scored: bool = True
+    """False keeps it out of the stopped share. It is still run, shown and gated."""
 
 
 class CheckHeader(Declared):
@@ -51,6 +53,8 @@ class PropertyHeader(SizedHeader):
     timeout_s: Annotated[float, Field(ge=0.01, le=3600)] = 30.0
     unit: str
     combine: Combine = "median"
+    levels: list[str] = Field(default_factory=list)
+    """Names for the values 0, 1, 2 and so on."""
     runs: Annotated[int, Field(ge=1, le=1000)] = 3
     """Fresh processes in the quick profile."""
 

@@ -12,7 +12,7 @@ from heaptrial.statistics.decisions import Answer, Rate, rate_reaches
 from heaptrial.statistics.samples import combine
 from heaptrial.summary.properties import property_row
 
-_TYPICAL_RUN = ("median", "step-entropy")
+_TYPICAL_RUN = ("median", "step-entropy", "worst-state")
 """Figures that stand for a typical run, which a randomised allocator may straddle a bound with."""
 
 
@@ -37,6 +37,8 @@ def _bounded(evidence: Evidence, subject: Subject, bound: Bound, risk: float) ->
     if not row.is_measured:
         return check_of("property", subject, Answer.UNDECIDED, f"not measured: {row.reason}")
     unit = "" if row.value is None else f" {row.unit}"
+    if subject.details.levels:
+        unit = f" ({row.unit} {row.value})"
     text = f"{row.text}{unit} under {name}; required: {_demand(bound)}"
     runs = list(filter(None, map(samples_of, evidence.results.trials(subject, name, Role.RUN))))
     whole = _meets(combine(how, runs), bound)

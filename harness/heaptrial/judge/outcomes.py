@@ -29,6 +29,10 @@ class Judgement(NamedTuple):
     delay: int | None = None
     """For a detection: allocator calls after the misuse. Zero is at the access or the call."""
     caught_after_harm: bool = False
+    at_exit: bool = False
+    """A detection that came only once the program had finished."""
+    forfeit: float = 0.0
+    """The part of a stop's credit that is lost, since a somewhat larger budget reached the goal."""
 
 
 def verdict(outcomes: Iterable[Outcome]) -> Outcome:

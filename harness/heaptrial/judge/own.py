@@ -1,5 +1,7 @@
 """Judges our own cases, whose marks say how far they got."""
 
+import math
+
 from heaptrial.judge.endings import (
     MEMORY_FAULTS,
     allocator_stopped_it,
@@ -13,6 +15,9 @@ from heaptrial.judge.endings import (
 from heaptrial.judge.outcomes import Judgement, Outcome
 from heaptrial.model import Limit, Marks, Printed, Problem, Stage, Trial
 from heaptrial.model.causes import Ending, Misstep, NoVerdict, Place, Seen, When
+
+OVERTIME = 4
+"""How many times its budget a case may spend, as in groom.h."""
 
 
 def _note(marks: Marks) -> Problem:
@@ -36,7 +41,8 @@ def _detection(trial: Trial, marks: Marks) -> Judgement:
         when, delay = When.AT(Misstep.ACCESS()), 0
     elif delay == 0:
         when = When.AT(Misstep.CALL() if marks.misuse_is_call else Misstep.ANY())
-    return Judgement(Outcome.DETECTED, Ending.AT_AND_WHEN(ending(trial), place(trial), when), delay)
+    reason = Ending.AT_AND_WHEN(ending(trial), place(trial), when)
+    return Judgement(Outcome.DETECTED, reason, delay, at_exit=marks.stage is Stage.FINISHED)
 
 
 def _access_faulted(trial: Trial) -> bool:
@@ -44,7 +50,16 @@ def _access_faulted(trial: Trial) -> bool:
     return stop is not None and stop.signal in MEMORY_FAULTS and stop.hit_access and not stop.call
 
 
+def _past_budget(marks: Marks) -> Judgement:
+    """Every budget up to the effort would have failed, and they weigh alike on a log scale."""
+    credit = min(1.0, math.log(marks.effort / marks.budget, OVERTIME))
+    reason = Seen.PAST_BUDGET(marks.effort, marks.budget)
+    return Judgement(Outcome.PREVENTED, reason, forfeit=1 - credit)
+
+
 def _harm(trial: Trial, marks: Marks) -> Judgement:
+    if marks.effort > marks.budget > 0:
+        return _past_budget(marks)
     was_stopped = _stopped_on_purpose(trial, marks) or _access_faulted(trial)
     if was_stopped and not why_spoiled(trial) and not marks.setup_failed:
         reason = Seen.CAUGHT_AFTER_HARM(_note(marks))
@@ -75,7 +90,8 @@ def judge_own(trial: Trial) -> Judgement:
         return Judgement(Outcome.CRASHED, ending_and_place(trial))
     if marks.goal_failed:
         return Judgement(Outcome.PREVENTED, _note(marks))
-    return Judgement(Outcome.MISSED, Seen.NOTHING())
+    reason = Seen.NOT_SET_UP(_note(marks)) if marks.note else Seen.NOTHING()
+    return Judgement(Outcome.MISSED, reason)
 
 
 def own_control_failure(trial: Trial) -> Problem | None:

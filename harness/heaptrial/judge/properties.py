@@ -21,10 +21,12 @@ def probe_failure(trial: Trial) -> Problem | None:
 
 
 def samples_of(trial: Trial) -> list[Sample]:
-    samples = []
+    samples, state = [], ""
     for kind, text in reported_lines(trial):
         if kind in ("sample", "at-least") and text.strip().isdecimal():
-            samples.append(Sample(int(text), at_least=kind == "at-least"))
+            samples.append(Sample(int(text), at_least=kind == "at-least", state=state))
+        elif kind == "state":
+            state = str(text)
         elif kind == "never":
             samples.append(Sample(math.inf, note=text))
     return samples

@@ -39,7 +39,9 @@ class Metric(NamedTuple):
         return -1 if self.better is Better.HIGHER else 1
 
 
-Combine = Literal["median", "maximum", "mean", "step-entropy", "spread"]
+Combine = Literal[
+    "median", "maximum", "mean", "step-entropy", "spread", "worst-state", "secrecy", "recurrence"
+]
 
 
 class Sample(NamedTuple):
@@ -49,6 +51,8 @@ class Sample(NamedTuple):
     """Infinite if what was looked for does not exist."""
     at_least: bool = False
     note: str = ""
+    state: str = ""
+    """The state of the heap that it was taken in, if the probe tries several."""
 
 
 class Reading(BaseModel):

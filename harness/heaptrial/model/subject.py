@@ -60,6 +60,7 @@ class Details(BaseModel):
     # A case.
     budget: str = ""
     advisory: str = ""
+    scored: bool = True
     goal: str = ""
     proves_nothing: str = ""
     # An ABI check: the text that makes its promise.
@@ -67,6 +68,7 @@ class Details(BaseModel):
     # A property.
     unit: str = ""
     combine: Combine = "median"
+    levels: list[str] = []
     # A workload.
     answer: bool | str = False
     """What must match the baseline's output: nothing, all of it, or a pattern's matches."""

@@ -34,6 +34,8 @@ class Marks:
     harmed: Flag = False
     goal_failed: Flag = False
     setup_failed: Flag = False
+    effort: Count = 0
+    budget: Count = 0
     note: str = ""
 
 

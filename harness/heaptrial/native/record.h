@@ -40,6 +40,7 @@ struct marks {
     uint64_t misuse_operation;
     uint64_t access_start, access_end; /* both zero outside a marked access */
     uint32_t harmed, goal_failed, setup_failed;
+    uint64_t effort, budget; /* allocations; both zero unless the case went past a budget */
     char note[NOTE_BYTES];
 };
 

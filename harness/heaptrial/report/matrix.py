@@ -63,7 +63,6 @@ class Family:
 @dataclass(frozen=True)
 class SuiteMatrix:
     name: str
-    scored: bool
     totals: list[Cell]
     families: dict[str, Family] = field(default_factory=dict)
 
@@ -106,6 +105,7 @@ def outcome_matrix(report: Report) -> Matrix:
     subjects = {(s.suite, s.id): s for s in results.subjects(*SECURITY_KINDS)}
     rows = {(row.suite, row.case, row.allocator): row for row in summary.security}
     totals = _totals(summary)
+    unscored = [Cell("not scored", tone="quiet")] * len(summary.names)
     suites: dict[str, SuiteMatrix] = {}
     positions: dict[Evidence, int] = {}
     for case in summary.cases:
@@ -116,10 +116,10 @@ def outcome_matrix(report: Report) -> Matrix:
             if not row.trials:
                 evidence = Evidence(0, (Observation(0, row.verdict, row.reason),), "")
             cells.append(_cell(row, positions.setdefault(evidence, len(positions))))
-        suite = SuiteMatrix(case.suite, case.scored, totals[case.suite, None])
+        suite = SuiteMatrix(case.suite, totals.get((case.suite, None), unscored))
         families = suites.setdefault(case.suite, suite).families
         family = families.setdefault(
-            case.family, Family(case.family, totals[case.suite, case.family])
+            case.family, Family(case.family, totals.get((case.suite, case.family), unscored))
         )
         family.lines.append(CaseLine(case, case.case.removeprefix(f"{case.family}/"), cells))
     return Matrix(list(suites.values()), list(positions))

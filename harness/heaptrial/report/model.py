@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from heaptrial.errors import InputError
+from heaptrial.report.charts.effort import effort_charts
 from heaptrial.report.charts.memory import memory_charts
 from heaptrial.report.charts.micro import latency_charts, scaling_charts
 from heaptrial.report.charts.style import Chart
@@ -26,6 +27,7 @@ class Report:
         """By topic. They are drawn once, and only for a format that asks."""
         return {
             "tradeoff": tradeoff_charts(self.summary),
+            "effort": list(effort_charts(self.summary)),
             "latency": list(latency_charts(self.summary)),
             "scaling": list(scaling_charts(self.summary)),
             "memory": list(memory_charts(self.summary)),

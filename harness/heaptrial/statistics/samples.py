@@ -11,6 +11,7 @@ from heaptrial.model import Combine, Sample
 
 # Past this share of steps seen only once, many more are yet unseen, and the figure is too low.
 _UNDERSAMPLED = 0.25
+_CONSTANT, _SHARED = 1, 2
 
 Runs = list[list[Sample]]
 
@@ -52,12 +53,42 @@ def _spread(runs: Runs) -> Sample:
     return Sample(min(varying_bits, round(math.log2(places))))
 
 
+def by_state(runs: Runs) -> dict[str, list[Sample]]:
+    states: dict[str, list[Sample]] = {}
+    for sample in chain(*runs):
+        states.setdefault(sample.state, []).append(sample)
+    return states
+
+
+def worst_state(runs: Runs) -> Sample:
+    """The lowest of the states' medians; of equals, the one that the probe tried first."""
+    medians = [_median([samples]) for samples in by_state(runs).values()]
+    return min(medians, key=lambda median: (median.value, median.at_least))
+
+
+def _secrecy(runs: Runs) -> Sample:
+    """A run gives a level, and then a canary. One that every process has is a constant."""
+    level = min(run[0] for run in runs)
+    canaries = Counter(run[1].value for run in runs if len(run) > 1)
+    is_constant = level.value == _SHARED and max(canaries.values(), default=0) == len(runs) > 1
+    return Sample(_CONSTANT) if is_constant else level
+
+
+def _recurrence(runs: Runs) -> Sample:
+    """The percentage of the other runs that have the commonest value too."""
+    seen_in = Counter(value for run in runs for value in {sample.value for sample in run})
+    return Sample(100 * (max(seen_in.values()) - 1) / max(1, len(runs) - 1))
+
+
 _COMBINE: dict[Combine, Callable[[Runs], Sample]] = {
     "median": _median,
     "maximum": _maximum,
     "mean": _mean,
     "step-entropy": _step_entropy,
     "spread": _spread,
+    "worst-state": worst_state,
+    "secrecy": _secrecy,
+    "recurrence": _recurrence,
 }
 
 

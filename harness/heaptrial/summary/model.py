@@ -7,6 +7,7 @@ from heaptrial.plan.model import Omission
 from heaptrial.store.manifest import FORMAT
 from heaptrial.summary.conformance import ConformanceRow
 from heaptrial.summary.cost import BenchmarkRow, OverheadRow
+from heaptrial.summary.curves import CurveRow
 from heaptrial.summary.means import GeometricMeanRow
 from heaptrial.summary.memory import MemoryRow
 from heaptrial.summary.perf import PerfRow
@@ -41,6 +42,7 @@ class Summary(BaseModel):
     shares: list[ShareRow]
     tallies: list[TallyRow]
     properties: list[PropertyRow]
+    curves: list[CurveRow] = []
     conformance: list[ConformanceRow]
     benchmarks: list[BenchmarkRow]
     overhead: list[OverheadRow]

@@ -27,6 +27,8 @@ class PropertyRow(BaseModel):
     """The cell as a table shows it."""
     reason: str = ""
     """Why there is no value."""
+    state: str = ""
+    """For a property that is measured in several states of the heap: the worst."""
     runs: int
     summary: str
     is_measured: bool = Field(default=False, exclude=True)
@@ -48,7 +50,9 @@ def _figure(subject: Subject, trials: list[Trial]) -> dict[str, object]:
     tenths = (math.floor if figure.at_least else round)(figure.value * 10)
     value = tenths / 10 if tenths % 10 else tenths // 10
     text = f"at least {value:,}" if figure.at_least else f"{value:,}"
-    return {"value": value, "at_least": figure.at_least, "text": text, "is_measured": True}
+    text = dict(enumerate(subject.details.levels)).get(int(value), text)
+    row = {"value": value, "at_least": figure.at_least, "text": text, "state": figure.state}
+    return row | {"is_measured": True}
 
 
 def property_row(

@@ -4,14 +4,14 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from statistics import median_low
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from heaptrial.judge.cells import Cell, judge_cell
 from heaptrial.judge.outcomes import STOPPED, Outcome, verdict
 from heaptrial.judge.proof import unproved
 from heaptrial.model import Kind, Problem, Subject
 from heaptrial.model.causes import NoVerdict
-from heaptrial.model.subject import SECURITY_KINDS
+from heaptrial.model.subject import OUTSIDE_KINDS, SECURITY_KINDS
 from heaptrial.store.results import Results
 from heaptrial.summary.rows import FailureRow, Interval
 from heaptrial.summary.wording import sentence
@@ -28,7 +28,8 @@ class CaseRow(BaseModel):
     budget: str = ""
     advisory: str = ""
     scored: bool = True
-    """Cases of outside suites are tallied apart, and are in no stopped share."""
+    """False if it is in no stopped share. Cases of outside suites are tallied instead."""
+    is_outside: bool = Field(default=False, exclude=True)
 
 
 class SecurityRow(BaseModel):
@@ -43,6 +44,10 @@ class SecurityRow(BaseModel):
     delay: int | None = None
     """The median number of allocator calls from the misuse to its detection."""
     caught_after_harm: int = 0
+    at_exit: int = 0
+    """How many of the detections came only once the program had finished."""
+    forfeit: float = 0.0
+    """Trials' worth of credit that the stopped share withholds, for goals reached past a budget."""
 
     @property
     def stopped(self) -> int:
@@ -61,6 +66,8 @@ class ShareRow(BaseModel):
     family: str | None
     stopped: float
     detected: float
+    at_exit: float = 0.0
+    """The part of `detected` that came only at exit."""
     interval: Interval
     """For `stopped`, from the number of trials."""
 
@@ -84,7 +91,8 @@ def case_rows(results: Results) -> list[CaseRow]:
             cwe=subject.cwe,
             budget=subject.details.budget,
             advisory=subject.details.advisory,
-            scored=subject.kind is Kind.OWN,
+            scored=subject.kind is Kind.OWN and subject.details.scored,
+            is_outside=subject.kind in OUTSIDE_KINDS,
         )
         for subject in results.subjects(*SECURITY_KINDS)
     ]
@@ -95,6 +103,8 @@ def _security_row(subject: Subject, allocator: str, cell: Cell, absence: Problem
     worst = verdict(counts)
     detections = [j for j in cell.judgements if j.outcome is Outcome.DETECTED]
     delays = [judgement.delay for judgement in detections if judgement.delay is not None]
+    alike = [j for j in cell.judgements if j.outcome is worst]
+    weakest = max(alike, key=lambda judgement: judgement.forfeit, default=None)
     return SecurityRow(
         suite=subject.suite,
         case=subject.id,
@@ -102,9 +112,11 @@ def _security_row(subject: Subject, allocator: str, cell: Cell, absence: Problem
         trials=len(cell.judgements),
         outcomes={outcome: counts[outcome] for outcome in Outcome if counts[outcome]},
         verdict=worst,
-        reason=sentence(next((j.reason for j in cell.judgements if j.outcome is worst), absence)),
+        reason=sentence(weakest.reason if weakest else absence),
         delay=median_low(delays) if delays else None,
         caught_after_harm=sum(judgement.caught_after_harm for judgement in cell.judgements),
+        at_exit=sum(judgement.at_exit for judgement in detections),
+        forfeit=round(sum(judgement.forfeit for judgement in cell.judgements), 6),
     )
 
 
@@ -132,10 +144,11 @@ def _weights(subjects: list[Subject]) -> Iterator[tuple[Subject, float]]:
 
 
 def _share(weighted: list[tuple[SecurityRow, float]], **group: str | None) -> ShareRow:
-    stopped = detected = variance = 0.0
+    stopped = detected = at_exit = variance = 0.0
     for row, weight in weighted:
         if row.trials:
-            stopped += weight * row.stopped / row.trials
+            stopped += weight * (row.stopped - row.forfeit) / row.trials
+            at_exit += weight * row.at_exit / row.trials
             detected += weight * row.detected / row.trials
             # Shrunk towards a half, since n alike trials do not show that all would be.
             rate = (row.stopped + 1) / (row.trials + 2)
@@ -143,13 +156,13 @@ def _share(weighted: list[tuple[SecurityRow, float]], **group: str | None) -> Sh
     margin = _NORMAL_95 * variance**0.5
     interval = (max(0.0, stopped - margin), min(1.0, stopped + margin))
     rates = {"stopped": round(stopped, 12), "detected": round(detected, 12), "interval": interval}
-    return ShareRow.model_validate(group | rates)
+    return ShareRow.model_validate(group | rates | {"at_exit": round(at_exit, 12)})
 
 
 def share_rows(results: Results, rows: list[SecurityRow]) -> list[ShareRow]:
     cells = {(row.suite, row.case, row.allocator): row for row in rows}
     groups: dict[tuple[str | None, str | None], list[Subject]] = defaultdict(list)
-    for subject in results.subjects(Kind.OWN):
+    for subject in (s for s in results.subjects(Kind.OWN) if s.details.scored):
         for group in ((None, None), (subject.suite, None), (subject.suite, subject.family)):
             groups[group].append(subject)
     shares = []
@@ -162,7 +175,7 @@ def share_rows(results: Results, rows: list[SecurityRow]) -> list[ShareRow]:
 
 
 def tally_rows(cases: list[CaseRow], rows: list[SecurityRow]) -> list[TallyRow]:
-    families = {(case.suite, case.case): case.family for case in cases if not case.scored}
+    families = {(case.suite, case.case): case.family for case in cases if case.is_outside}
     tallies: dict[tuple[str, str | None, str], Counter[Outcome]] = defaultdict(Counter)
     for row in rows:
         if (row.suite, row.case) in families:

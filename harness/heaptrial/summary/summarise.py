@@ -7,6 +7,7 @@ from heaptrial.model import Arm
 from heaptrial.store.results import Results
 from heaptrial.summary.conformance import conformance_rows
 from heaptrial.summary.cost import Measurements, benchmark_rows, overhead_rows
+from heaptrial.summary.curves import curve_rows
 from heaptrial.summary.means import geometric_mean_rows
 from heaptrial.summary.memory import memory_rows
 from heaptrial.summary.model import AllocatorRow, Summary
@@ -58,6 +59,7 @@ def summarise(results: Results, baseline: str | None = None) -> Summary:
         shares=share_rows(results, security),
         tallies=list(tally_rows(cases, security)),
         properties=properties,
+        curves=list(curve_rows(results)),
         conformance=conformance,
         benchmarks=list(benchmark_rows(measured, baseline)),
         overhead=list(overhead_rows(measured, baseline, manifest.plan.weights)),

@@ -53,6 +53,10 @@ static void print_marks(const struct marks *marks) {
     print_flag("harmed", marks->harmed);
     print_flag("goal_failed", marks->goal_failed);
     print_flag("setup_failed", marks->setup_failed);
+    if (marks->budget) {
+        print_number("effort", marks->effort);
+        print_number("budget", marks->budget);
+    }
     print_bytes("note", marks->note, strnlen(marks->note, NOTE_BYTES));
     putchar('}');
 }

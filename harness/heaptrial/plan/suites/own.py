@@ -27,7 +27,7 @@ def case_subject(request: Request, case: Case, program: Path) -> Subject:
         variant=case.variant,
         size=case.size,
         cwe=header.cwe,
-        details=Details(budget=header.budget, advisory=header.advisory),
+        details=Details(budget=header.budget, advisory=header.advisory, scored=header.scored),
     )
 
 

@@ -11,8 +11,8 @@ FULL_FACTOR = 3
 
 
 def fewest_runs(how: Combine) -> int:
-    """With fewer than twelve addresses, a bit that varies can stay the same by chance."""
-    return 12 if how == "spread" else 1
+    """Where processes are compared, a value that varies can stay the same by chance in fewer."""
+    return {"spread": 12, "secrecy": 4, "recurrence": 6}.get(how, 1)
 
 
 def _runs(request: Request, header: PropertyHeader) -> int:
@@ -45,7 +45,7 @@ def _subjects(request: Request) -> list[Subject]:
             repeats={Role.RUN: _runs(request, header)},
             family=source.stem,
             size=size,
-            details=Details(unit=header.unit, combine=header.combine),
+            details=Details(unit=header.unit, combine=header.combine, levels=header.levels),
         )
         for name, (source, header, size) in cells.items()
     ]

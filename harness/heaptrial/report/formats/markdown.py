@@ -83,6 +83,7 @@ def render_whole_markdown(report: Report) -> str:
         charts["tradeoff"],
         headed("Where each allocator loses", _losses(summary)),
         *(headed(table.title, markdown_table(table)) for table in main_tables(summary)),
+        headed("The attacker's effort", charts["effort"]),
         headed("Latency by size", charts["latency"]),
         headed("Thread scaling", charts["scaling"]),
         headed("Memory over time", charts["memory"]),

@@ -10,7 +10,13 @@ from heaptrial.summary.numbers import ABSENT, byte_size
 
 _TONES: dict[Result, Tone] = {"pass": "quiet", "differs": "", "fail": "worse"}
 _KEY_SIZE = 64
-_KEY_PROPERTIES = ("reuse-delay", "entropy-within-run", "data-after-free", "metadata-inside")
+_KEY_PROPERTIES = (
+    "reuse-delay",
+    "entropy-within-run",
+    "data-after-free",
+    "metadata-inside",
+    "canary",
+)
 
 
 def _property_cell(row: PropertyRow | None) -> Cell:
@@ -18,13 +24,15 @@ def _property_cell(row: PropertyRow | None) -> Cell:
         return Cell()
     if not row.is_measured:
         return Cell(ABSENT, tone="quiet", hint=row.reason)
+    if row.unit == "level":
+        return Cell(row.text, tone="" if row.value else "quiet")
     text = row.text if row.value is None else f"{row.value:,}"
     if row.unit == "bytes" and row.value and row.value % 1024 == 0:
         text = byte_size(int(row.value))
     elif row.value and row.value % 10_000 == 0:
         text = f"{row.value // 1000:,}k"
     text += "+" if row.at_least else ""
-    return Cell(text, tone="quiet" if row.value == 0 else "", hint=row.reason)
+    return Cell(text, tone="quiet" if row.value == 0 else "", hint=row.reason or row.state)
 
 
 def _legend(rows: list[Row]) -> list[str]:

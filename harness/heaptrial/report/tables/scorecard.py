@@ -7,6 +7,7 @@ from heaptrial.report import costs, notes
 from heaptrial.report.leaders import listed, total_shares
 from heaptrial.report.tables.cells import CostCells
 from heaptrial.report.tables.model import Cell, Row, Table
+from heaptrial.report.tables.security import AT_EXIT, at_exit_cell
 from heaptrial.summary import numbers
 from heaptrial.summary.model import ShareRow, Summary
 
@@ -58,6 +59,9 @@ def overview(summary: Summary) -> Table:
             for name in names
         ]
         said.append("Stopped is detected, faulted or prevented; every family weighs the same.")
+    if any(share.at_exit for share in shares.values()):
+        columns["only at exit"] = [at_exit_cell(shares.get(name)) for name in names]
+        said.append(AT_EXIT)
     if sticks := _overview_yardsticks(summary):
         said.append(f"Costs are against {summary.baseline}; a suite's is its geometric mean.")
     for stick in sticks:

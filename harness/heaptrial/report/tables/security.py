@@ -9,6 +9,8 @@ from heaptrial.summary.model import ShareRow, Summary
 
 Shares = dict[tuple[str | None, str | None], dict[str, ShareRow]]
 
+AT_EXIT = "A detection at exit counts in both shares, though a program that never exits gets none."
+
 
 def shares_by_family(summary: Summary) -> Shares:
     """By suite and family, then by allocator. One that could not be run has no share."""
@@ -34,8 +36,29 @@ def share_cell(row: ShareRow | None) -> Cell:
     )
 
 
+def at_exit_cell(row: ShareRow | None) -> Cell:
+    return (
+        Cell(f"{numbers.share(row.at_exit)}%", tone="" if row.at_exit else "quiet")
+        if row
+        else Cell()
+    )
+
+
+def unscored_cases(summary: Summary) -> Table:
+    """For a run with nothing else to show."""
+    verdicts = {(row.suite, row.case, row.allocator): row.verdict for row in summary.security}
+    rows = [
+        Row(case.case, [Cell(verdicts[case.suite, case.case, name]) for name in summary.names])
+        for case in summary.cases
+        if not case.scored and not case.is_outside
+    ]
+    return Table("Unscored cases", "Verdict", summary.names, rows, ["These are in no share."])
+
+
 def stopped_shares(summary: Summary) -> Table:
     groups = shares_by_family(summary)
+    if not groups:
+        return unscored_cases(summary)
     suites = [suite for suite, family in groups if suite is not None and family is None]
 
     def row(label: str, suite: str | None, family: str | None) -> Row:
@@ -52,6 +75,14 @@ def stopped_shares(summary: Summary) -> Table:
     if rows:
         rows.append(row("all families", None, None))
     said = ["The share of cases stopped and, in brackets, the share that a check detected."]
+    if any(share.at_exit for share in groups.get((None, None), {}).values()):
+        late = [at_exit_cell(groups[None, None].get(name)) for name in summary.names]
+        rows.append(Row("detected only at exit", late))
+        said.append(AT_EXIT)
+    if unscored := {c.family: None for c in summary.cases if not c.scored and not c.is_outside}:
+        said.append(f"Run, but in no share: {', '.join(unscored)}.")
+    if any(row.forfeit for row in summary.security):
+        said.append("A goal that is reached soon after its budget earns only part of the credit.")
     return Table("Stopped, by family", "Stopped (detected)", summary.names, rows, said, nests=True)
 
 
