@@ -52,6 +52,10 @@ class Absent(Cause):
     OTHER_MALLOC = "not in effect: malloc comes from {}"
     OWN_MALLOC = "not in effect: malloc comes from the program itself"
     OTHER_NEW = "not in effect: operator new comes from {}; link the program without it"
+    ESCAPED = "not in effect for {:.0%} of the CPU time: {}"
+    NO_DEPENDENCY = "the loader cannot find {}: install it, or give its folder in LD_LIBRARY_PATH"
+    OLD_DEPENDENCY = "this system's {} is too old: it lacks {}; build the library here"
+    NO_ROOM = "{}; {}"
     UNPROVED = "not shown to be in effect"
 
 
@@ -119,6 +123,7 @@ class Untimed(Cause):
     CLIENT = "the client {}"
     OUTPUT_CUT_SHORT = "printed {:,} bytes, more than is kept: raise keep_kib"
     NO_ANSWER = "printed nothing that matches its answer pattern"
+    IMPOSSIBLE = "reported {} as {:g}, which cannot be a measurement"
     NO_METRIC = "did not report {}"
     OUTPUT_VARIES = "its output varies from run to run under {}: set 'answer' to the fixed part"
     WRONG_ANSWER = "gave a wrong answer: its output differs from {}'s"

@@ -8,15 +8,15 @@ from typing import Annotated, NamedTuple
 from pydantic import Field
 from pydantic import StrictBool as Flag
 
+from heaptrial.model.program import Count, Program
 from heaptrial.model.subject import Role
 
-Count = Annotated[int, Field(strict=True, ge=0, lt=1 << 64)]
 Amount = Annotated[float, Field(strict=True, ge=0, lt=1e30)]
 
 ABSENT = -1
 """For a count whose zero is a fact, and must be stored."""
 
-Limit = StrEnum("Limit", "TIME MEMORY STARTING STOPPING")
+Limit = StrEnum("Limit", "TIME MEMORY THREADS DISK STARTING STOPPING")
 Stage = StrEnum("Stage", "NONE STARTED MISUSED FINISHED")
 StopKind = StrEnum("StopKind", "NONE SIGNAL EXIT ASSERT COMPILER_CHECK")
 Owner = StrEnum("Owner", "UNKNOWN PROGRAM ALLOCATOR LIBC OBSERVER")
@@ -93,6 +93,9 @@ class Facts:
     stderr: str = ""
     stdout_bytes: Count = 0
     stdout_hash: str = ""
+    lost_metric: Flag = False
+    programs: list[Program] | None = None
+    unfollowed: Flag = False
     attached: Flag = False
     forwards: Flag = False
     operations: Count = ABSENT
@@ -103,6 +106,7 @@ class Facts:
     client: "Facts | None" = None
     timeline: list[tuple[Amount, Count, Count]] | None = None
     processes: Count = ABSENT
+    lazy_free_kib: Count = ABSENT
     perf_stat: str | None = None
     perf_record: PerfSamples | None = None
     perf_error: str = ""
