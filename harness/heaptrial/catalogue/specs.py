@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
+from heaptrial.catalogue.changes import changed, split_changes, with_changes
 from heaptrial.catalogue.names import NAME_RULE, as_name, is_name
 from heaptrial.catalogue.recipe import Recipe, Source
 from heaptrial.errors import InputError
@@ -93,6 +94,11 @@ def _resolve_unnamed(text: str, folder: Path) -> Allocator:
 
 def resolve(spec: str, folder: Path = Path()) -> Allocator:
     """SPEC is a recipe's name, a library or a recipe file, with an optional `NAME=` before it."""
+    plain, changes = split_changes(spec)
+    if changes:
+        found = resolve(plain, folder)
+        recipe, spec = changed(found.recipe, changes), with_changes(found.spec, changes)
+        return replace(found, recipe=recipe, spec=spec)
     name, separator, rest = spec.partition("=")
     if not separator or "/" in name:
         return _resolve_unnamed(spec, folder)
@@ -129,6 +135,11 @@ def ablation_specs(allocator: Allocator) -> dict[str, str]:
             f"or try {', '.join(able)}"
         )
     unnamed = allocator.unnamed_spec
+    if split_changes(unnamed)[1]:
+        return {
+            switch: f"{as_name(f'no-{switch}')}={with_changes(unnamed, {switch: 'off'})}"
+            for switch in allocator.recipe.switches_on()
+        }
     joint = ":" if unnamed.endswith(".toml") else "-"
     return {
         switch: f"{as_name(f'no-{switch}')}={unnamed}{joint}no-{switch}"

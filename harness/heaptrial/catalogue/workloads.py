@@ -1,12 +1,12 @@
 """Finds workloads. Each is a TOML file beside its source or input."""
 
-import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, Field, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
+from heaptrial.catalogue.metrics import DeclaredMetric, checked_pattern
 from heaptrial.catalogue.names import Name, Variable
 from heaptrial.catalogue.placeholders import WHEN_RUN, placeholders_in
 from heaptrial.catalogue.settings import SETTINGS_FILE
@@ -16,34 +16,8 @@ from heaptrial.tomlfile import Declared, Text, load
 MAX_KEPT_KIB = 256
 
 
-def _checked_pattern(text: str) -> str:
-    try:
-        re.compile(text)
-    except (re.error, RecursionError, OverflowError) as error:
-        raise ValueError(f"expected a regular expression ({error})") from None
-    return text
-
-
-def _with_one_group(text: str) -> str:
-    if re.compile(_checked_pattern(text)).groups != 1:
-        raise ValueError("expected a regular expression with one group, around the number")
-    return text
-
-
 Words = Annotated[list[Text], Field(min_length=1)]
 Threads = Annotated[int, Field(ge=1)]
-
-
-class DeclaredMetric(Declared):
-    pattern: Annotated[str, AfterValidator(_with_one_group)] | None = None
-    scale: Annotated[float, Field(gt=0)] = 1.0
-    better: Literal["higher", "lower"] | None = None
-
-    @model_validator(mode="after")
-    def _says_something(self) -> Self:
-        if self.pattern is None and (self.better is None or self.scale != 1):
-            raise ValueError("the key 'pattern' is required, unless 'better' stands alone")
-        return self
 
 
 class Instance(Declared):
@@ -105,7 +79,7 @@ class Declaration(Program):
     def _is_switch_or_pattern(cls, answer: object) -> object:
         if not isinstance(answer, bool | str) or answer == "":
             raise ValueError("expected true, false or a regular expression")
-        return _checked_pattern(answer) if isinstance(answer, str) else answer
+        return checked_pattern(answer) if isinstance(answer, str) else answer
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:

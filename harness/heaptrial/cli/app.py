@@ -97,7 +97,7 @@ Precision = Annotated[
 ]
 Budget = Annotated[float | None, flag("--budget", "SECONDS", "Add rounds for at most this long.")]
 Weights = Annotated[
-    _Text, flag("--weights", "FILE", "Sizes for the overhead, from `heaptrial sizes`.")
+    _Text, flag("--weights", "FILE", "Sizes for the overhead, from `heaptrial record` or `sizes`.")
 ]
 Memory = Annotated[
     bool | None,

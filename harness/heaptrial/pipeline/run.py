@@ -1,6 +1,7 @@
 """A whole run: plan it or resume it, measure, and write the reports."""
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -79,11 +80,17 @@ def finish_run(folder: RunFolder, site: Site) -> Finished:
     return report_on(folder)
 
 
-def run_at(site: Site, settings: Settings, resume: bool) -> Finished:
+def run_at(
+    site: Site,
+    settings: Settings,
+    resume: bool,
+    before_reports: Callable[[RunFolder], None] = lambda _folder: None,
+) -> Finished:
     progress = site.progress
     with site, (resume_run if resume else begin_run)(settings, site) as folder:
         plan = folder.results.manifest.plan
         names = ", ".join(arm.name for arm in plan.arms)
         progress.note(f"{counted(len(plan.subjects), 'subject')} under {names}, into {folder.path}")
         measure(folder, site.executor(folder), progress)
+        before_reports(folder)
         return finish_run(folder, site)

@@ -49,13 +49,15 @@ class Request:
     offered: dict[str, str] = field(default_factory=dict)
     """Each id that the suite has, with its summary."""
     is_listing: bool = False
+    part: tuple[str, ...] = ()
+    """If there are any, only these ids."""
 
     def wants(self, subject_id: str, summary: str = "") -> bool:
         """Ask before compiling or fetching anything for a subject."""
         self.offered[subject_id] = summary
         if self.is_listing:
             return False
-        only = self.settings.only
+        only = self.settings.only or self.part
         return not only or any(matches(pattern, self.suite, subject_id) for pattern in only)
 
     def omit(self, subject: str, reason: str, count: int = 1, was_asked_for: bool = False) -> None:
@@ -88,3 +90,7 @@ class Suite:
     profiles: tuple[str, ...] = ()
     """The profiles that run this suite when none is named."""
     order: int = 100
+    quick_part: tuple[str, ...] = ()
+    """The ids that a run takes from it when nothing at all is chosen."""
+    takes_a_file: bool = False
+    """Its `NAME=PATH` may be a file as well as a folder."""

@@ -1,0 +1,82 @@
+"""Builds the trace tools, and unpacks and checks each trace once."""
+
+import json
+import subprocess
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+
+from heaptrial.builder.cache import cached, file_sha256
+from heaptrial.builder.compiler import compile_file
+from heaptrial.catalogue import traces
+from heaptrial.errors import HeaptrialError
+from heaptrial.paths import NATIVE
+from heaptrial.text import one_line, signal_name
+
+_FLAGS = ("-O2", "-pthread")
+_RECORDER_FLAGS = ("-shared", "-fPIC", "-fno-builtin", "-fno-plt", "-fexceptions")
+
+
+def _tool(name: str, folder: str, flags: tuple[str, ...] = (), link: tuple[str, ...] = ()) -> Path:
+    sources = sorted((NATIVE / "trace" / folder).glob("*.c"))
+    return compile_file(name, sources, [*_FLAGS, *flags], [NATIVE, NATIVE / "trace"], link)
+
+
+def recorder() -> Path:
+    return _tool("recorder.so", "recorder", (*_RECORDER_FLAGS, "-fvisibility=hidden"))
+
+
+def collector() -> Path:
+    return _tool("collector", "collector")
+
+
+def replayer() -> Path:
+    return _tool("replayer", "replayer", ("-fno-builtin", "-fPIE"), ("-pie", "-lstdc++"))
+
+
+class Finish(StrEnum):
+    WHOLE = "whole"
+    LIMIT = "limit"
+    UNFINISHED = "unfinished"
+
+
+@dataclass(frozen=True)
+class Trace:
+    events: Path
+    """Unpacked, so that a replay spends nothing on that."""
+    calls: int
+    processes: int
+    threads: int
+    """The most at once in one process, like `most_requested`, which is in bytes."""
+    most_requested: int
+    longest_at: int
+    """Where the program with the most events starts."""
+    finish: Finish
+    sizes: list[tuple[int, float]]
+    """The top of each bucket of sizes, with its count."""
+
+
+def _checked(path: Path, events: Path) -> str:
+    with events.open("wb") as file:
+        file.writelines(traces.unpacked(path))
+    checked = subprocess.run([replayer(), events], capture_output=True, text=True, env={})
+    if checked.returncode < 0:
+        raise HeaptrialError(f"{path}: its check ended by {signal_name(-checked.returncode)}")
+    if checked.returncode:
+        raise traces.damaged(path, one_line(checked.stderr))
+    return checked.stdout
+
+
+def load_trace(path: Path) -> Trace:
+    def make(folder: Path) -> None:
+        try:
+            (folder / "facts.json").write_text(_checked(path, folder / "events"))
+        except BaseException:
+            (folder / "events").unlink(missing_ok=True)
+            raise
+
+    traces.check_outside(path)
+    folder = cached("inputs", "trace", [file_sha256(path), file_sha256(replayer())], make)
+    facts = json.loads((folder / "facts.json").read_text())
+    facts["sizes"] = [(int(size), count) for size, count in facts["sizes"].items()]
+    return Trace(folder / "events", **facts | {"finish": Finish(facts["finish"])})
