@@ -20,7 +20,7 @@ class Timeline:
 
     def __init__(self) -> None:
         self.points: list[tuple[float, int, int]] = []
-        self.processes = 0
+        self.processes = self.lazy_free_kib = 0
         self._samples = 0
         self._samples_a_point = 1
 
@@ -35,6 +35,7 @@ class Timeline:
             self.points.append(point)
         self._samples += 1
         self.processes = max(self.processes, memory.processes)
+        self.lazy_free_kib = max(self.lazy_free_kib, memory.lazy_free_kib)
 
 
 def _highest(*points: tuple[float, int, int]) -> tuple[float, int, int]:
@@ -63,3 +64,4 @@ def memory_sampled(running: Running) -> Iterator[Facts]:
         finished.set()
         sampler.join()
     facts.timeline, facts.processes = timeline.points, timeline.processes
+    facts.lazy_free_kib = timeline.lazy_free_kib

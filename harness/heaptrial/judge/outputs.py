@@ -24,8 +24,7 @@ def answer_of(output: Facts, rule: bool | str) -> object:
 
 def why_no_answer(output: Facts, rule: bool | str) -> Problem | None:
     """A check that sees part of the output, or none of it, would pass anything."""
-    needs_text = isinstance(rule, str) or METRIC_LINE.search(output.stdout)
-    if needs_text and output.is_cut_short:
+    if isinstance(rule, str) and output.is_cut_short:
         return Untimed.OUTPUT_CUT_SHORT(output.stdout_bytes)
     if isinstance(rule, str) and not answer_of(output, rule):
         return Untimed.NO_ANSWER()

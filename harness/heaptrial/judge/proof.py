@@ -4,6 +4,7 @@ import re
 from pathlib import PurePath
 
 from heaptrial.judge.endings import ended_cleanly, ending
+from heaptrial.judge.machine import loader_refusal, shortage
 from heaptrial.model import ALLOCATOR_ITSELF, Printed, Problem, Role, Subject, Trial
 from heaptrial.model.causes import Absent, NoVerdict
 from heaptrial.store.results import Results
@@ -15,9 +16,9 @@ _RIVAL = re.compile(r"(?m)^heaptrial-rival (.*)$")
 def proof_failure(trial: Trial) -> Problem | None:
     provider = _PROVIDER.search(trial.stdout)
     if provider is None:
-        return (
-            Absent.NOT_LOADED() if ended_cleanly(trial) else NoVerdict.BEFORE_PROGRAM(ending(trial))
-        )
+        if ended_cleanly(trial):
+            return Absent.NOT_LOADED()
+        return loader_refusal(trial) or NoVerdict.BEFORE_PROGRAM(ending(trial))
     if provider[1] == "other":
         name = Printed(PurePath(provider[2]).name)
         return Absent.OTHER_MALLOC(name) if name else Absent.OWN_MALLOC()
@@ -32,6 +33,9 @@ def unproved(
     results: Results, allocator: str, subject: Subject = ALLOCATOR_ITSELF
 ) -> Problem | None:
     """Why nothing may be said of the allocator, in general or in one subject's program."""
-    return next(
-        filter(None, map(proof_failure, results.trials(subject, allocator, Role.PROOF))), None
-    )
+    for trial in results.trials(subject, allocator, Role.PROOF):
+        if failure := proof_failure(trial):
+            has_died = failure.cause in (NoVerdict.BEFORE_PROGRAM, NoVerdict.AT_FIRST_CALL)
+            lack = shortage(results.manifest.host) if has_died and not trial.limit else None
+            return Absent.NO_ROOM(failure, lack) if lack else failure
+    return None

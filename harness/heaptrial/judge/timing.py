@@ -7,8 +7,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from heaptrial.judge.endings import ended_cleanly, ending
-from heaptrial.judge.outputs import answer_of, output_text, why_no_answer
+from heaptrial.judge.machine import with_machines_part
+from heaptrial.judge.outputs import METRIC_LINE, answer_of, output_text, why_no_answer
 from heaptrial.judge.proof import unproved
+from heaptrial.judge.served import unserved
 from heaptrial.model import (
     CPU,
     PEAK_RSS,
@@ -25,7 +27,10 @@ from heaptrial.model import (
 from heaptrial.model.causes import Absent, Seen, Untimed
 from heaptrial.store.results import Results
 
-_REPORTED = re.compile(r"(?m)^heaptrial-metric ([\w.+-]+) (\d+(?:\.\d*)?(?:[eE][+-]?\d+)?)$")
+# Eleven days in nanoseconds, or an exbibyte in KiB. Beyond it, a ratio may overflow.
+LARGEST_VALUE = 1e15
+
+_REPORTED = re.compile(r"(?m)^heaptrial-metric ([\w.+-]+) +(\S+)[ \r]*$")
 _SERVER_LIMITS = {
     Limit.STARTING: Untimed.SERVER_NOT_READY,
     Limit.STOPPING: Untimed.SERVER_NOT_STOPPED,
@@ -37,21 +42,32 @@ def _driver(trial: Trial) -> Facts:
     return trial.client or trial
 
 
+def _number(text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        return math.nan
+
+
 def _printed_metrics(subject: Subject, output: Facts) -> Iterator[tuple[str, float]]:
     for name, value in _REPORTED.findall(output.stdout):
-        yield name, float(value)
+        yield name, _number(value)
     for name, reading in subject.details.metrics.items():
         if reading.pattern:
-            with suppress(IndexError, ValueError):
+            with suppress(IndexError):
                 last = re.findall(reading.pattern, output_text(output), re.MULTILINE)[-1]
-                yield name, float(last) * reading.scale
+                yield name, _number(last) * reading.scale
+
+
+def _is_possible(subject: Subject, name: str, value: float) -> bool:
+    """No ratio can be taken of a main metric of zero."""
+    return 1 / LARGEST_VALUE <= value <= LARGEST_VALUE or (value == 0 and name != subject.metric)
 
 
 def metrics_of(subject: Subject, trial: Trial) -> dict[str, float]:
     if subject.kind is Kind.IMPORTED:
         return trial.imported or {}
-    printed = _printed_metrics(subject, _driver(trial))
-    return {name: value for name, value in printed if 0 <= value < math.inf} | {
+    return dict(_printed_metrics(subject, _driver(trial))) | {
         WALL.name: _driver(trial).wall_ns / 1e9,
         CPU.name: (trial.user_us + trial.system_us) / 1e6,
         PEAK_RSS.name: trial.peak_rss_kib,
@@ -64,23 +80,37 @@ def _server_failure(trial: Trial) -> Problem | None:
     if trial.client is None:
         return Untimed.SERVER_EARLY(ending(trial))
     obeyed = trial.signal == signal.SIGTERM or trial.exit == 128 + signal.SIGTERM
-    if not (obeyed or ended_cleanly(trial)):
+    if trial.limit or not (obeyed or ended_cleanly(trial)):
         return Untimed.SERVER(ending(trial))
     return None if ended_cleanly(trial.client) else Untimed.CLIENT(ending(trial.client))
 
 
-def _trial_failure(subject: Subject, trial: Trial) -> Problem | None:
+def _bad_ending(subject: Subject, trial: Trial) -> Problem | None:
     if Role.CLIENT in subject.commands:
-        if reason := _server_failure(trial):
-            return reason
-    elif not ended_cleanly(trial):
-        return ending(trial)
+        return _server_failure(trial)
+    return None if ended_cleanly(trial) else ending(trial)
+
+
+def _bad_metric(subject: Subject, trial: Trial) -> Problem | None:
+    output, metrics = _driver(trial), metrics_of(subject, trial)
+    # The last value counts, and it may lie in the part that was not kept.
+    has_patterns = any(reading.pattern for reading in subject.details.metrics.values())
+    has_lines = output.lost_metric or METRIC_LINE.search(output.stdout)
+    if output.is_cut_short and (has_patterns or has_lines):
+        return Untimed.OUTPUT_CUT_SHORT(output.stdout_bytes)
+    for name, value in dict(_printed_metrics(subject, output)).items():
+        if not _is_possible(subject, name, value):
+            return Untimed.IMPOSSIBLE(name, value)
+    return None if subject.metric in metrics else Untimed.NO_METRIC(subject.metric)
+
+
+def _trial_failure(subject: Subject, trial: Trial) -> Problem | None:
+    if reason := _bad_ending(subject, trial):
+        return reason
     details = subject.details
     if details.answer and (reason := why_no_answer(_driver(trial), details.answer)):
         return reason
-    if subject.metric not in metrics_of(subject, trial):
-        return Untimed.NO_METRIC(subject.metric)
-    return None
+    return _bad_metric(subject, trial)
 
 
 def _wrong_answer(results: Results, subject: Subject, trials: list[Trial]) -> Problem | None:
@@ -117,5 +147,9 @@ def workload_failure(results: Results, subject: Subject, allocator: str) -> Prob
     profiled = [trial for role in PROFILED for trial in results.trials(subject, allocator, role)]
     trials = results.trials(subject, allocator, Role.WARMUP) + runs
     trials += [trial for trial in profiled if trial.has_process]
-    reasons = (_trial_failure(subject, trial) for trial in trials)
-    return next(filter(None, reasons), None) or _wrong_answer(results, subject, trials)
+    for trial in trials:
+        if reason := _trial_failure(subject, trial):
+            if _bad_ending(subject, trial):
+                return with_machines_part(reason, trial, results.manifest.host)
+            return reason
+    return unserved(results, subject, allocator) or _wrong_answer(results, subject, trials)

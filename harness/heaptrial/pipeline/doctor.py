@@ -1,7 +1,9 @@
 """Finds out what this machine can do, by trying it."""
 
 import os
+import shutil
 from collections.abc import Iterator
+from contextlib import closing
 from typing import NamedTuple
 
 from heaptrial.builder.allocators import check_tools
@@ -9,17 +11,20 @@ from heaptrial.builder.commands import find_tool, tool_banner
 from heaptrial.builder.compiler import compiler, native_tools, usable_cores
 from heaptrial.builder.crates import CARGO
 from heaptrial.builder.debian import APT
+from heaptrial.builder.remedies import installing
 from heaptrial.builder.system import glibc_version
 from heaptrial.catalogue.recipe import Recipe
 from heaptrial.catalogue.specs import shipped_recipes
 from heaptrial.errors import HeaptrialError
 from heaptrial.execute.launcher import Launcher
+from heaptrial.judge.machine import shortage
+from heaptrial.model import Command
 from heaptrial.paths import cache_folder
+from heaptrial.plan.host import describe_conditions, kernel_setting
+from heaptrial.summary.wording import sentence
 
-_OPTIONAL_TOOLS = {
-    "perf": "for --perf; install linux-perf",
-    "docker": "for --container; podman serves too",
-}
+USUAL_MAPPINGS = 65530
+_APPARMOR = "kernel/apparmor_restrict_unprivileged_userns"
 
 
 class Diagnosis(NamedTuple):
@@ -30,7 +35,9 @@ class Diagnosis(NamedTuple):
 
 
 def _machine() -> Iterator[Diagnosis]:
-    yield Diagnosis("glibc", True, glibc_version())
+    has_glibc = glibc_version() != "unknown"
+    without = "not found: on musl, as in Alpine, only --container can measure"
+    yield Diagnosis("glibc", has_glibc, glibc_version() if has_glibc else without, is_needed=True)
     load, cores = os.getloadavg()[0], usable_cores()
     is_quiet = load < cores / 2
     remedy = "" if is_quiet else "; timings will be noisy, so stop other work first"
@@ -40,9 +47,39 @@ def _machine() -> Iterator[Diagnosis]:
             yield Diagnosis(topic, True, tool_banner(*compiler(cxx)))
         except HeaptrialError as error:
             yield Diagnosis(topic, False, str(error), is_needed=True)
-    for tool, purpose in _OPTIONAL_TOOLS.items():
-        banner = tool_banner(tool)
-        yield Diagnosis(tool, bool(banner), banner or f"not installed: {purpose}")
+    banner = tool_banner("perf")
+    yield Diagnosis("perf", bool(banner), banner or f"for --perf, {installing('linux-perf')}")
+    banner = tool_banner("docker") or tool_banner("podman")
+    yield Diagnosis("docker", bool(banner), banner or "for --container, install docker or podman")
+
+
+def _memory() -> Iterator[Diagnosis]:
+    conditions = describe_conditions()
+    lack = shortage(conditions)
+    yield Diagnosis("address space", not lack, sentence(lack) or "not limited")
+    most = conditions.max_map_count or USUAL_MAPPINGS
+    warning = "; an allocator with guard pages may run out, so raise vm.max_map_count if one does"
+    detail = f"{most:,} for each process{warning if most <= USUAL_MAPPINGS else ''}"
+    yield Diagnosis("mappings", most >= USUAL_MAPPINGS, detail)
+    pages = conditions.transparent_hugepage or "absent"
+    is_always = pages == "always"
+    yield Diagnosis("huge pages", True, pages + ("; they can double a small RSS" * is_always))
+
+
+def why_network_stays(apparmor_setting: str | None) -> str:
+    if apparmor_setting == "1":
+        setting = _APPARMOR.replace("/", ".")
+        return f"AppArmor forbids user namespaces; use --container, or sudo sysctl {setting}=0"
+    return "this machine allows no user namespaces; --container cuts it another way"
+
+
+def _tracing(launcher: Launcher) -> Diagnosis:
+    command = Command.of(shutil.which("true") or "/bin/true", follow=True, timeout_s=10)
+    (facts,) = launcher.run(command, command.argv, {"HEAPTRIAL_LIBRARY": "libc.so.6"}, 1)
+    refused = "ptrace is refused, so only a workload's first process is proved; set "
+    refused += "kernel.yama.ptrace_scope to 1 at most"
+    detail = refused if facts.unfollowed else "every process of a workload is proved"
+    return Diagnosis("tracing", not facts.unfollowed, detail)
 
 
 def _containment() -> Iterator[Diagnosis]:
@@ -51,13 +88,18 @@ def _containment() -> Iterator[Diagnosis]:
     except HeaptrialError as error:
         yield Diagnosis("launcher", False, str(error), is_needed=True)
         return
-    launcher.close()
+    with closing(launcher):
+        tracing = _tracing(launcher)
     yield Diagnosis("cache", True, str(cache_folder()))
     yield Diagnosis("launcher", True, "scratch folder, process group, time limit, no core files")
     isolated, capped = launcher.grants["no_network"], launcher.grants["memory_cap"]
-    refused = "trials keep the network: this machine allows no user namespaces"
+    refused = f"trials keep it: {why_network_stays(kernel_setting(f'/proc/sys/{_APPARMOR}'))}"
     yield Diagnosis("no network", isolated, "trials have loopback alone" if isolated else refused)
     yield Diagnosis("memory cap", capped, "by resident size" if capped else "none: mount /proc")
+    yield tracing
+    if (kernel_setting("/proc/sys/kernel/core_pattern") or "").startswith("@"):
+        sent = "a crashed workload is reported to the socket in kernel.core_pattern, with no memory"
+        yield Diagnosis("core files", False, sent)
 
 
 def _recipe(name: str, recipe: Recipe) -> Diagnosis:
@@ -73,7 +115,7 @@ def _recipe(name: str, recipe: Recipe) -> Diagnosis:
 
 def examine() -> dict[str, list[Diagnosis]]:
     return {
-        "Machine": list(_machine()),
+        "Machine": [*_machine(), *_memory()],
         "Containment": list(_containment()),
         "Allocators": [_recipe(name, recipe) for name, recipe in shipped_recipes().items()],
     }

@@ -1,7 +1,10 @@
 """What every format says around its figures."""
 
+import shlex
+
 from heaptrial.catalogue.weights import STANDARD_WEIGHTS
-from heaptrial.summary.model import Summary
+from heaptrial.plan.host import Conditions
+from heaptrial.summary.model import AllocatorRow, Summary
 from heaptrial.text import counted
 
 
@@ -53,6 +56,28 @@ def problems(summary: Summary) -> list[str]:
     return failures + [f"{row.subject}: {row.reason}" for row in summary.omissions]
 
 
+def _conditions(host: Conditions) -> dict[str, str]:
+    """Those that were recorded."""
+    of_kernel = host.model_dump(include=set(Conditions.model_fields), exclude_none=True)
+    limit_kib, is_cut = of_kernel.pop("address_limit_kib", None), of_kernel.pop("network_cut", None)
+    texts = {"Kernel settings": ", ".join(f"{key} {value}" for key, value in of_kernel.items())}
+    if limit_kib is not None:
+        texts["Address space"] = f"at most {limit_kib >> 10:,} MiB" if limit_kib else "not limited"
+    if is_cut is not None:
+        texts["Network"] = "cut off from every trial" if is_cut else "not cut off from every trial"
+    return {label: text for label, text in texts.items() if text}
+
+
+def arm_settings(allocator: AllocatorRow) -> list[str]:
+    """How it was built and started, where that is more than a plain library."""
+    parts = {
+        "Built with": [f"{key}={value}" for key, value in allocator.build.items()],
+        "Variables": [f"{key}={value}" for key, value in allocator.env.items()],
+        "Prefix": allocator.prefix,
+    }
+    return [f"{label}: {shlex.join(words)}" for label, words in parts.items() if words]
+
+
 def environment(summary: Summary) -> dict[str, str]:
     host = summary.environment
     version = {"Version": f"heaptrial {host.heaptrial}, results format {summary.format}"}
@@ -69,6 +94,7 @@ def environment(summary: Summary) -> dict[str, str]:
         "System": f"{host.system}, Linux {host.kernel}, glibc {host.glibc}",
         "Processor": f"{host.cpu}, {host.architecture}, {counted(host.cores, 'core')}",
         "Memory": f"{host.memory_mib:,} MiB",
+        **_conditions(host),
         "Compiler": host.compiler,
         "Flags for cases": host.case_flags,
         "Flags for workloads": host.workload_flags,

@@ -1,12 +1,14 @@
 """The memory of a workload's whole process tree: its peak, and its course over time."""
 
 from collections.abc import Iterator
+from statistics import median
 
 from pydantic import BaseModel
 
 from heaptrial.judge.owed import usable_arms
 from heaptrial.judge.timing import workload_failure
 from heaptrial.model import Arm, Kind, Role, Subject, Trial
+from heaptrial.model.trial import ABSENT
 from heaptrial.statistics.paired import median_estimate
 from heaptrial.store.results import Results
 from heaptrial.summary.rows import Interval
@@ -22,6 +24,8 @@ class MemoryRow(BaseModel):
     peak_pss_kib: float | None = None
     """The median, over the sampled runs, of the highest PSS summed over the processes."""
     interval: Interval | None = None
+    lazy_free_kib: float | None = None
+    """The median of the most that was freed with MADV_FREE, and still counted in PSS and RSS."""
     runs: int = 0
     processes: int = 0
     timeline: list[tuple[float, int, int]] = []
@@ -53,5 +57,7 @@ def memory_rows(results: Results) -> Iterator[MemoryRow]:
             peak, typical = median_estimate(list(map(_peak, usable))), usable[len(usable) // 2]
             row.peak_pss_kib, row.interval = peak.value, (max(0.0, peak.low), peak.high)
             row.runs, row.processes = len(usable), typical.processes
+            lazy = [trial.lazy_free_kib for trial in usable]
+            row.lazy_free_kib = None if ABSENT in lazy else median(lazy)
             row.timeline = typical.timeline or []
         yield row

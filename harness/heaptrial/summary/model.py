@@ -23,6 +23,10 @@ class AllocatorRow(BaseModel):
     caveat: str
     origin: str
     sha256: str
+    env: dict[str, str] = {}
+    build: dict[str, str] = {}
+    prefix: list[str] = []
+    """As in the manifest, these three, but with a path's folders left out."""
     usable: bool
     """False if it was not shown to load and to serve a block."""
 

@@ -5,9 +5,11 @@ from heaptrial.judge.owed import missing_trials
 from heaptrial.judge.proof import unproved
 from heaptrial.model import Arm
 from heaptrial.store.results import Results
+from heaptrial.summary.arms import shared_settings
 from heaptrial.summary.conformance import conformance_rows
 from heaptrial.summary.cost import Measurements, benchmark_rows, overhead_rows
 from heaptrial.summary.curves import curve_rows
+from heaptrial.summary.doubts import doubt_rows
 from heaptrial.summary.means import geometric_mean_rows
 from heaptrial.summary.memory import memory_rows
 from heaptrial.summary.model import AllocatorRow, Summary
@@ -21,7 +23,7 @@ from heaptrial.text import suggestion
 
 
 def _allocator_row(results: Results, arm: Arm) -> AllocatorRow:
-    facts = arm.model_dump(include=set(AllocatorRow.model_fields))
+    facts = arm.model_dump(include=set(AllocatorRow.model_fields)) | shared_settings(arm)
     return AllocatorRow(**facts, usable=not unproved(results, arm.name))
 
 
@@ -68,6 +70,6 @@ def summarise(results: Results, baseline: str | None = None) -> Summary:
         perf=list(perf_rows(results)),
         failures=failures,
         geometric_means=list(geometric_mean_rows(measured, baseline)),
-        warnings=warning_rows(results, measured, baseline),
+        warnings=[*warning_rows(results, measured, baseline), *doubt_rows(results, measured)],
         omissions=manifest.plan.omissions,
     )

@@ -21,7 +21,7 @@ _FEWEST_ROUNDS = 6
 
 
 class WarningRow(BaseModel):
-    kind: Literal["busy", "drift", "precision"]
+    kind: Literal["busy", "drift", "precision", "escaped", "idle", "unfollowed", "machine"]
     message: str
     remedy: str
 

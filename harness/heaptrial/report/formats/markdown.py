@@ -77,7 +77,10 @@ def render_whole_markdown(report: Report) -> str:
         topic: "\n".join(map(chart_markdown, found)) for topic, found in report.charts.items()
     }
     facts = [f"{label}: {text}" for label, text in notes.environment(summary).items()]
-    origins = [f"{a.name}: {a.origin}, SHA-256 {a.sha256[:12]}" for a in summary.allocators]
+    origins = [
+        ". ".join([f"{a.name}: {a.origin}, SHA-256 {a.sha256[:12]}", *notes.arm_settings(a)])
+        for a in summary.allocators
+    ]
     blocks = [
         _opening(summary),
         charts["tradeoff"],

@@ -24,6 +24,11 @@ def _peak_cell(row: MemoryRow | None) -> Cell:
     return Cell(numbers.quantity(_PSS, row.peak_pss_kib), spread)
 
 
+def _lazy_cell(row: MemoryRow | None) -> Cell:
+    kib = row and row.lazy_free_kib
+    return Cell(numbers.quantity(_PSS, kib)) if isinstance(kib, float | int) else Cell()
+
+
 def _reasons(rows: list[MemoryRow] | list[PerfRow]) -> list[str]:
     reasons = dict.fromkeys(row.unavailable for row in rows if row.unavailable)
     return [f"{UNAVAILABLE} is unavailable: {reason}." for reason in reasons]
@@ -33,11 +38,15 @@ def peak_pss(summary: Summary) -> Table:
     found: dict[str, dict[str, MemoryRow]] = {}
     for row in sorted(summary.memory, key=_is_micro):
         found.setdefault(f"{row.suite}/{row.workload}", {})[row.allocator] = row
-    rows = [
-        Row(label, [_peak_cell(cells.get(n)) for n in summary.names])
-        for label, cells in found.items()
-    ]
+    rows = []
+    for label, cells in found.items():
+        rows.append(Row(label, [_peak_cell(cells.get(n)) for n in summary.names]))
+        if any(row.lazy_free_kib for row in cells.values()):
+            lazy = [_lazy_cell(cells.get(n)) for n in summary.names]
+            rows.append(Row(f"{label}, lazily freed", lazy))
     said = ["PSS summed over the processes: the median peak, with its 95% interval."]
+    if any(row.lazy_free_kib for row in summary.memory):
+        said.append("Lazily freed: the most given up with MADV_FREE. RSS and PSS still count it.")
     return Table("Peak PSS", "Peak PSS", summary.names, rows, said + _reasons(summary.memory))
 
 

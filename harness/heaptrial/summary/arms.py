@@ -1,0 +1,22 @@
+"""An arm's settings, fit for a summary that is passed on."""
+
+import re
+from typing import Any
+
+from heaptrial.model import Arm
+
+_SECRET = re.compile(r"TOKEN|SECRET|PASSW|API_?KEY", re.IGNORECASE)
+# The folders of an absolute path, which starts a word or follows a separator or an option's letter.
+_FOLDERS = re.compile(r"(?:(?<![\w./-])|(?<=-[A-Za-z]))/(?:(?:(?! [-/])[^/:,=])+/)+")
+
+
+def _shown(key: str, text: str) -> str:
+    return "(hidden)" if _SECRET.search(key) else _FOLDERS.sub("", text)
+
+
+def shared_settings(arm: Arm) -> dict[str, Any]:
+    return {
+        "env": {key: _shown(key, text) for key, text in arm.env.items()},
+        "build": {key: _shown(key, text) for key, text in arm.build.items()},
+        "prefix": [_shown("", word) for word in arm.prefix],
+    }
