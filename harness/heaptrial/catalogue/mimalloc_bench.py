@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from heaptrial.catalogue.metrics import DeclaredMetric
 from heaptrial.catalogue.outside import is_program
-from heaptrial.catalogue.workloads import Client, Declaration, DeclaredMetric, Instance, Workload
+from heaptrial.catalogue.workloads import Client, Declaration, Instance, Workload
 from heaptrial.errors import InputError, UnavailableError
 from heaptrial.paths import data_folder
 from heaptrial.tomlfile import Declared, load
