@@ -7,7 +7,8 @@ from pydantic import Field, model_validator
 
 from heaptrial.catalogue.choices import Assignment, SuiteChoice
 from heaptrial.catalogue.specs import DEFAULT_BASELINE
-from heaptrial.tomlfile import Declared, Text, load, validate
+from heaptrial.errors import InputError
+from heaptrial.tomlfile import Declared, Text, parse_toml, read_text, validate
 
 SETTINGS_FILE = Path("heaptrial.toml")
 MAX_REPEATS = 100_000
@@ -31,6 +32,7 @@ class Settings(Declared):
     weights: Text | None = None
     memory: bool = False
     perf: bool = False
+    instructions: bool = False
     containers: list[Text] = Field(default_factory=list)
     shard: Text | None = None
     scheduler: Text | None = None
@@ -63,5 +65,15 @@ class Settings(Declared):
         return validate(Settings, self.model_dump() | given, "command line")
 
 
+def _stored() -> dict[str, Any]:
+    return parse_toml(read_text(SETTINGS_FILE), SETTINGS_FILE) if SETTINGS_FILE.exists() else {}
+
+
 def repository_settings() -> Settings:
-    return load(Settings, SETTINGS_FILE) if SETTINGS_FILE.exists() else Settings()
+    return validate(Settings, {k: v for k, v in _stored().items() if k != "gate"}, SETTINGS_FILE)
+
+
+def gate_table() -> dict[str, Any]:
+    if not isinstance(table := _stored().get("gate", {}), dict):
+        raise InputError(f"{SETTINGS_FILE}: gate: expected a table")
+    return table

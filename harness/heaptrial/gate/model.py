@@ -3,7 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Literal, NamedTuple, Self
 
 from pydantic import BaseModel, Field
 
@@ -14,6 +14,7 @@ from heaptrial.statistics.decisions import Answer
 from heaptrial.summary.model import WarningRow
 
 FORMAT = 1
+VERDICT = "gate.json"
 
 
 class Want(NamedTuple):
@@ -34,6 +35,8 @@ class Check(BaseModel):
     evidence: str
     excepted: str = ""
     """The reason of the known exception that keeps this check out of the gate's answer."""
+    shared: bool = False
+    """It fails under the baseline too. It is kept out of the gate's answer, and is no pass."""
     repeat: str = ""
     """For a check that did not pass: the command that makes it again."""
     explain: str = ""
@@ -46,10 +49,79 @@ class Check(BaseModel):
     def name(self) -> str:
         return f"{self.suite}/{self.subject}" if self.suite else self.subject
 
+    @property
+    def state(self) -> str:
+        """Its answer, unless that is kept out of the gate's."""
+        return "excepted" if self.excepted else "shared" if self.shared else self.answer
+
+
+class Sighting(BaseModel):
+    """How one side's trial ended."""
+
+    allocator: str
+    ending: str
+    message: str = ""
+    backtrace: list[str] = []
+    """Innermost first."""
+
+
+class Group(BaseModel):
+    """Checks with one cause. The rule, the evidence and the commands are those of the first."""
+
+    title: str
+    answer: Answer
+    rule: Rule
+    checks: list[str]
+    evidence: str
+    sightings: list[Sighting]
+    repeat: str
+    explain: str
+    members: list[Check] = Field(default_factory=list, exclude=True)
+
+    @classmethod
+    def of(cls, title: str, checks: list[Check], sightings: list[Sighting]) -> Self:
+        first = checks[0].model_dump(include={"answer", "rule", "evidence", "repeat", "explain"})
+        names = list(dict.fromkeys(check.name for check in checks))
+        return cls(title=title, checks=names, sightings=sightings, members=checks, **first)
+
+
+class Gain(BaseModel):
+    kind: Literal["stopped", "detected", "mended", "time", "memory", "instructions"]
+    suite: str
+    subject: str
+    evidence: str
+
+
+class PropertyChange(BaseModel):
+    name: str
+    unit: str
+    baseline: str
+    candidate: str
+    changed: bool
+
+
+class Commit(BaseModel):
+    id: str
+    title: str
+    answer: Answer
+    """Undecided if it could not be built or judged."""
+
+
+class Bisection(BaseModel):
+    tried: list[Commit]
+    suspects: list[Commit] = []
+    """Those that may be the first to fail."""
+    uncommitted: bool = False
+    """No commit was seen to fail, so changes that are not committed may be the cause."""
+
+    @property
+    def first_bad(self) -> str | None:
+        return self.suspects[0].id if len(self.suspects) == 1 and not self.uncommitted else None
+
 
 def overall(checks: Iterable[Check]) -> Answer:
     """An observed failure outranks anything undecided."""
-    answers = {check.answer for check in checks if not check.excepted}
+    answers = {check.state for check in checks}
     return next((a for a in (Answer.FAIL, Answer.UNDECIDED) if a in answers), Answer.PASS)
 
 
@@ -58,6 +130,16 @@ class Verdict(BaseModel):
     answer: Answer
     baseline: str
     candidate: str
+    against: str | None = None
+    baseline_commit: str | None = None
+    first_bad_commit: str | None = None
+    identical: bool = False
+    """The two sides have the same code and settings."""
+    failures: list[Group] = []
+    doubts: list[Group] = []
+    gains: list[Gain] = []
+    properties: list[PropertyChange] = []
+    bisection: Bisection | None = None
     trials: int
     checks: list[Check]
     notices: list[str]
@@ -75,8 +157,14 @@ class Verdict(BaseModel):
         return json.dumps(self.model_dump(), indent=1) + "\n"
 
     def answered(self, answer: Answer) -> list[Check]:
-        """Without the known exceptions."""
-        return [check for check in self.checks if check.answer == answer and not check.excepted]
+        """Without the known exceptions, and what fails on both sides."""
+        return [check for check in self.checks if check.state == answer]
+
+    def groups(self, answer: Answer) -> list[Group]:
+        """A verdict that was stored without groups has one for each check."""
+        if self.failures or self.doubts:
+            return self.failures if answer == Answer.FAIL else self.doubts
+        return [Group.of(f"{c.rule}: {c.name}", [c], []) for c in self.answered(answer)]
 
     @property
     def excepted(self) -> list[Check]:
@@ -86,6 +174,5 @@ class Verdict(BaseModel):
         """By rule: how many checks had each answer, or were excepted."""
         by_rule: dict[str, Counter[str]] = {}
         for check in self.checks:
-            state = "excepted" if check.excepted else check.answer
-            by_rule.setdefault(check.rule, Counter())[state] += 1
+            by_rule.setdefault(check.rule, Counter())[check.state] += 1
         return by_rule

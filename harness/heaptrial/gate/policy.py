@@ -23,7 +23,7 @@ Exceptable = Literal[
     "property",
     "budget",
 ]
-Rule = Literal["start-up"] | Exceptable
+Rule = Literal["build", "start-up"] | Exceptable
 Accepted = Literal[
     "stopped", "detected", "faulted", "prevented", "crashed", "timeout", "missed", "exploited"
 ]

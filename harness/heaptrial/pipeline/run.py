@@ -71,12 +71,16 @@ def report_on(folder: RunFolder) -> Finished:
     return Finished(folder.path, summary)
 
 
-def finish_run(folder: RunFolder, site: Site) -> Finished:
+def check_libraries(folder: RunFolder, site: Site) -> None:
     if changed := site.changed_libraries(folder.results.manifest.plan.arms):
         raise HeaptrialError(
             f"the library of {changed[0]} changed during the run, so no report is written; "
             "start a new run"
         )
+
+
+def finish_run(folder: RunFolder, site: Site) -> Finished:
+    check_libraries(folder, site)
     return report_on(folder)
 
 
