@@ -36,7 +36,7 @@ def _subjects(request: Request) -> list[Subject]:
             id=source.stem,
             kind=Kind.CHECK,
             summary=checks[source].summary,
-            commands={Role.RUN: Command.of(program, timeout_s=TIMEOUT_S, keep_bytes=8192)},
+            commands={Role.RUN: Command.of(program, timeout_s=TIMEOUT_S, keep_bytes=32768)},
             repeats={Role.RUN: runs},
             details=Details(source=checks[source].source),
         )
