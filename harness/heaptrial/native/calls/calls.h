@@ -11,6 +11,9 @@
 #define GIB ((size_t)1 << 30)
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 
+/* From here the machine refuses, unless it has five levels of page tables. */
+#define UNLIKELY_BYTES ((size_t)1 << 48)
+
 #define MAX_CALLS 256
 #define MAX_SLOTS (1u << 18)
 #define MAX_THREADS 8

@@ -5,7 +5,7 @@
 #include "inside.h"
 
 #define FIRST_JUDGED_WINDOW 2
-#define SCREEN_SECONDS 0.04
+#define SCREEN_SECONDS 0.025
 #define LEAST_RESIDENT (4 * KIB)
 #define LEAST_MAPPED (256 * KIB)
 #define AMPLE_RESIDENT (48 * MIB)

@@ -116,9 +116,11 @@ static void take_turns(void *argument) {
 static void *serve(void *argument) {
     struct worker *worker = argument;
     take_turns(worker);
-    pthread_key_t key; /* made last, so that the allocator's own destructors have run before it */
     if (running->calls[worker->at].op == OP_leave) {
-        if (pthread_key_create(&key, take_turns) != 0) conclude(PROMISE_limited, 0);
+        static pthread_key_t key; /* made late, so that the allocator's own destructors run first */
+        static bool has_key;
+        if (!has_key && pthread_key_create(&key, take_turns) != 0) conclude(PROMISE_limited, 0);
+        has_key = true;
         pthread_setspecific(key, worker);
         sem_post(&worker->done);
     }

@@ -15,8 +15,6 @@
 #define USUAL_ALIGNMENT _Alignof(max_align_t)
 /* No address space holds this much. */
 #define IMPOSSIBLE_BYTES ((size_t)1 << 57)
-/* From here the machine refuses, unless it has five levels of page tables. */
-#define UNLIKELY_BYTES ((size_t)1 << 47)
 #define DEMANDING_BYTES (256 * MIB)
 #define ORDINARY_BYTES MIB
 
@@ -142,14 +140,11 @@ static void check_failure(const struct request *request, const struct reply *rep
 }
 
 static void check_alignment(const struct request *request, uintptr_t address) {
-    size_t due = request->alignment;
-    if (!due) { /* enough for any object that fits */
-        for (due = USUAL_ALIGNMENT; due > 1 && due > request->bytes;) due /= 2;
-        if (due < USUAL_ALIGNMENT && address % due == 0) {
-            expect(address % USUAL_ALIGNMENT == 0, PROMISE_weak_alignment, USUAL_ALIGNMENT);
-        }
-    }
-    if (request->bytes || request->alignment) expect(address % due == 0, PROMISE_misaligned, due);
+    const size_t usual = request->alignment ? request->alignment : USUAL_ALIGNMENT;
+    size_t due = request->bytes ? usual : 1;
+    while (!request->alignment && due > 1 && due > request->bytes) due /= 2; /* for what fits */
+    expect(address % due == 0, PROMISE_misaligned, due);
+    if (due < usual && address % due == 0) expect(address % usual == 0, PROMISE_weak_alignment, usual);
 }
 
 /* Returns whether the reply holds a block that can be used. */

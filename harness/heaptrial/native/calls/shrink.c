@@ -153,6 +153,12 @@ static void choose_plain_functions(size_t at) {
         (recast(at, OP_malloc, false) || recast(at, OP_malloc, true) || recast(at, OP_memalign, false))) {
         return;
     }
+    if (traits & RESIZES) { /* of no block, perhaps */
+        struct call fresh = call;
+        make_plain(&fresh);
+        fresh.op = OP_malloc;
+        if (replace(at, fresh)) return;
+    }
     if (traits & CXX) {
         call.op = op_with(traits & ~(unsigned)(NOTHROW | SIZED));
     } else if (traits & RELEASES) {
@@ -184,9 +190,11 @@ static void lower_arguments(size_t at) {
     }
     other = *call;
     other.size = PLAIN_SIZE;
-    if (call->size < PLAIN_SIZE) replace(at, other);
+    if (call->size < PLAIN_SIZE || call->size >= UNLIKELY_BYTES) replace(at, other);
     const bool is_multiple = call->op == OP_aligned_alloc && call->size % call->extra == 0;
-    lower(at, size_field, call->size < PLAIN_SIZE ? 1 : PLAIN_SIZE, is_multiple ? call->extra : 1);
+    /* Between a request that must fail and a plain one lie those that take longest to serve. */
+    const size_t least = call->size >= UNLIKELY_BYTES ? UNLIKELY_BYTES : call->size < PLAIN_SIZE ? 1 : PLAIN_SIZE;
+    lower(at, size_field, least, is_multiple ? call->extra : 1);
 }
 
 void shrink(struct sequence *sequence, bool (*still)(const struct sequence *, void *), void *context) {

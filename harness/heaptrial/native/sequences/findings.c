@@ -3,9 +3,10 @@
 
 #include "sequences.h"
 
-/* CPU time for all of a batch's shrinking, and for one finding's. */
-#define SHRINKING_SECONDS 12.0
-#define FINDING_SECONDS 3.0
+/* CPU time for shrinking one finding: less, once a batch has spent much on the others. */
+#define FINDING_SECONDS 2.0
+#define AMPLE_SECONDS 4.0
+#define HURRIED_SECONDS 0.2
 /* After this, only a new promise or function is followed up, and no longer a new setting. */
 #define VARIANT_SECONDS 1.5
 #define FLAKY_TRIES 6
@@ -14,7 +15,8 @@
 #define MOST_SUSPICIONS 2
 #define WIDTH 256
 #define WINDOW_BYTES (8 * MIB)
-#define WINDOW_ROUNDS 16384
+#define WINDOW_ROUNDS 4096
+#define WINDOW_BLOCKS 131072
 #define MAPPED_WINDOW_ROUNDS 2048
 
 struct effort effort;
@@ -105,7 +107,14 @@ static bool prove_growth(struct sequence *sequence, struct quarry *quarry) {
     const bool is_mapped = quarry->verdict.promise == PROMISE_address_growth;
     const size_t rate = quarry->verdict.value + 1;
     size_t rounds = is_mapped ? MAPPED_WINDOW_ROUNDS : WINDOW_BYTES * 1024 / rate + 1;
-    if (rounds > WINDOW_ROUNDS) rounds = WINDOW_ROUNDS;
+    /* A single block was not widened, so what grows is not a quarantine of blocks. */
+    size_t width = 1;
+    for (size_t at = 0; at < sequence->length; at++) {
+        const struct call *call = &sequence->calls[at];
+        if (traits_of(call->op) & (ALLOCATES | RESIZES) && call->count > width) width = call->count;
+    }
+    const size_t most = width > 1 && WINDOW_BLOCKS / width > WINDOW_ROUNDS ? WINDOW_BLOCKS / width : WINDOW_ROUNDS;
+    if (rounds > most) rounds = most;
     for (size_t at = 0; at < sequence->length; at++) {
         if (sequence->calls[at].op != OP_screen) continue;
         sequence->calls[at] = (struct call){OP_cycle, .count = (uint32_t)rounds, .size = rate * rounds / 1024 / 2, .extra = is_mapped};
@@ -114,9 +123,9 @@ static bool prove_growth(struct sequence *sequence, struct quarry *quarry) {
     return shows(sequence, quarry);
 }
 
-static void report(const struct sequence *sequence, struct verdict verdict, uint64_t index) {
-    print("\nheaptrial finding {\"promise\":\"%s\",\"op\":\"%s\",\"signal\":%d,\"value\":%zu,\"sequence\":%llu,\"calls\":",
-          promise_name(verdict.promise), op_name(verdict.op), verdict.signal, verdict.value, (unsigned long long)index);
+static void report(const struct sequence *sequence, struct verdict verdict) {
+    print("\nheaptrial finding {\"promise\":\"%s\",\"op\":\"%s\",\"at\":%zu,\"signal\":%d,\"value\":%zu,\"calls\":",
+          promise_name(verdict.promise), op_name(verdict.op), verdict.at, verdict.signal, verdict.value);
     print_calls(sequence);
     print("}\n");
 }
@@ -138,7 +147,7 @@ static bool is_new(const struct sequence *sequence, struct verdict verdict) {
     return true;
 }
 
-void follow_up(const struct sequence *found, struct verdict verdict, uint64_t index) {
+void follow_up(const struct sequence *found, struct verdict verdict) {
     static struct sequence sequence;
     static unsigned suspicions;
     const bool grows = is_growth(verdict.promise);
@@ -147,14 +156,11 @@ void follow_up(const struct sequence *found, struct verdict verdict, uint64_t in
         return;
     }
     if (!grows && !is_new(found, verdict)) return;
-    if (effort.seconds > SHRINKING_SECONDS) {
-        effort.unshrunk++;
-        return;
-    }
     const double began = cpu_seconds();
     const struct tally tried = shared->tally;
     const unsigned patience = patience_ms;
-    struct quarry quarry = {verdict, .tries = 1, .deadline = began + FINDING_SECONDS};
+    const double seconds = grows || effort.seconds < AMPLE_SECONDS ? FINDING_SECONDS : HURRIED_SECONDS;
+    struct quarry quarry = {verdict, .tries = 1, .deadline = began + seconds};
     sequence = *found;
     repeat_races(&sequence);
     if (verdict.promise == PROMISE_hang) patience_ms = SHORT_PATIENCE_MS;
@@ -165,7 +171,9 @@ void follow_up(const struct sequence *found, struct verdict verdict, uint64_t in
         shrink(&sequence, still_shows, &quarry);
     }
     repeat_races(&sequence);
-    if (!grows || (is_steady && prove_growth(&sequence, &quarry))) report(&sequence, quarry.verdict, index);
+    /* A busy thread may die during any line. */
+    if (verdict.promise == PROMISE_crash && has_trait(&sequence, BUSY)) quarry.verdict.op = OP_await;
+    if (!grows || (is_steady && prove_growth(&sequence, &quarry))) report(&sequence, quarry.verdict);
     suspicions += grows && is_steady;
     patience_ms = patience;
     shared->tally = tried;

@@ -1,6 +1,7 @@
-/* Usage: hunt SEED FIRST COUNT SECONDS. Tries COUNT sequences, as far as SECONDS of CPU time allow. */
+/* Usage: hunt COUNT SECONDS <SEED. Tries COUNT sequences, as far as SECONDS of CPU time allow. */
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "sequences.h"
 
@@ -10,7 +11,7 @@
 static const double shares[THEMES] = {0.2, 0.17, 0.1, 0.13, 0.17, 0.23};
 static unsigned tried, limited, skipped;
 
-static void try_one(struct sequence *sequence, uint64_t index) {
+static void try_one(struct sequence *sequence) {
     for (unsigned retries = 0; retries <= MOST_RETRIES; retries++) {
         const struct verdict verdict = try_sequence(sequence);
         struct verdict noted[COUNT(shared->noted)];
@@ -19,10 +20,10 @@ static void try_one(struct sequence *sequence, uint64_t index) {
         if (!shared->run.began) { /* the fork that starts each sequence is itself at fault */
             *sequence = (struct sequence){1, {{OP_fork, .count = 1}}};
         }
-        for (size_t i = 0; i < noted_count; i++) follow_up(sequence, noted[i], index);
+        for (size_t i = 0; i < noted_count; i++) follow_up(sequence, noted[i]);
         limited += verdict.promise == PROMISE_limited;
         if (verdict.promise <= PROMISE_limited) return;
-        follow_up(sequence, verdict, index);
+        follow_up(sequence, verdict);
         if (verdict.at >= sequence->length || !(traits_of(verdict.op) & TAKES_BLOCK) || verdict.promise == PROMISE_hang) return;
         struct call *fatal = &sequence->calls[verdict.at];
         memmove(fatal, fatal + 1, (--sequence->length - verdict.at) * sizeof *fatal);
@@ -46,30 +47,30 @@ static void print_tally(void) {
     print_counts("calls", shared->tally.calls, OP_OWN, op_name);
     print_counts("size_bits", shared->tally.sizes, COUNT(shared->tally.sizes), NULL);
     print_counts("asked", shared->tally.asked, PROMISE_OWN, promise_name);
-    print("\"sequences\":%u,\"limited\":%u,\"skipped\":%u,\"unshrunk\":%u,\"unsettled\":%u}\n", tried, limited,
-          skipped, effort.unshrunk, effort.unsettled);
+    print("\"sequences\":%u,\"limited\":%u,\"skipped\":%u,\"unsettled\":%u}\n", tried, limited,
+          skipped, effort.unsettled);
 }
 
 int main(int argc, char **argv) {
     static struct sequence sequence;
-    if (argc != 5) {
-        print("usage: %s SEED FIRST COUNT SECONDS\n", argv[0]);
+    char text[32] = "";
+    if (argc != 3 || read(STDIN_FILENO, text, sizeof text - 1) <= 0) {
+        print("usage: echo SEED | %s COUNT SECONDS\n", argv[0]);
         return 2;
     }
-    const uint64_t seed = strtoull(argv[1], NULL, 10), first = strtoull(argv[2], NULL, 10);
-    const uint64_t end = first + strtoull(argv[3], NULL, 10);
-    const double seconds = strtod(argv[4], NULL);
+    const uint64_t seed = strtoull(text, NULL, 10), count = strtoull(argv[1], NULL, 10);
+    const double seconds = strtod(argv[2], NULL);
     double spent[THEMES] = {0};
     learn_class_edges();
     shared->tally = (struct tally){0};
-    for (uint64_t index = first; index < end; index++) {
+    for (uint64_t index = 0; index < count; index++) {
         const enum theme theme = generate(&sequence, seed, index);
         if (spent[theme] > shares[theme] * seconds) {
             skipped++;
             continue;
         }
         const double began = cpu_seconds() - effort.seconds;
-        try_one(&sequence, index);
+        try_one(&sequence);
         tried++;
         spent[theme] += cpu_seconds() - effort.seconds - began;
     }

@@ -64,9 +64,9 @@ enum theme generate(struct sequence *, uint64_t seed, uint64_t index);
 /* findings.c */
 struct effort {
     double seconds; /* spent on shrinking */
-    unsigned unshrunk, unsettled;
+    unsigned unsettled; /* suspicions of growth that were not followed up */
 };
 extern struct effort effort;
-void follow_up(const struct sequence *, struct verdict, uint64_t index);
+void follow_up(const struct sequence *, struct verdict);
 
 #endif
