@@ -67,7 +67,10 @@ def _is_possible(subject: Subject, name: str, value: float) -> bool:
 def metrics_of(subject: Subject, trial: Trial) -> dict[str, float]:
     if subject.kind is Kind.IMPORTED:
         return trial.imported or {}
-    return dict(_printed_metrics(subject, _driver(trial))) | {
+    printed = dict(_printed_metrics(subject, _driver(trial)))
+    if subject.details.is_replay:
+        return printed
+    return printed | {
         WALL.name: _driver(trial).wall_ns / 1e9,
         CPU.name: (trial.user_us + trial.system_us) / 1e6,
         PEAK_RSS.name: trial.peak_rss_kib,

@@ -4,6 +4,8 @@ from enum import StrEnum
 
 from pydantic import BaseModel
 
+from heaptrial.model.metric import Reading
+
 
 class Target(StrEnum):
     AARCH64 = "aarch64"
@@ -36,6 +38,8 @@ class Arm(BaseModel):
     """Set if the prefix is a loader: the library that takes it to a command's own programs."""
     build: dict[str, str] = {}
     """Its recipe's vars, build variables and switches."""
+    counters: dict[str, Reading] = {}
+    """What it prints of itself in a timed run."""
     files: list[str] = []
     """What it needs, as absolute paths: its library, and what its variables and prefix name."""
     toolchain: Toolchain | None = None

@@ -73,6 +73,8 @@ class Details(BaseModel):
     answer: bool | str = False
     """What must match the baseline's output: nothing, all of it, or a pattern's matches."""
     metrics: dict[str, Reading] = {}
+    is_replay: bool = False
+    """It prints all of its metrics, since the process's own would count the replayer."""
     needs: list[str] = []
     """The placeholders that each trial fills in afresh."""
     templates: list[str] = []

@@ -9,7 +9,7 @@ from heaptrial.catalogue.choices import SuiteChoice
 from heaptrial.catalogue.names import NAME_RULE, is_name
 from heaptrial.catalogue.settings import Settings
 from heaptrial.catalogue.specs import Allocator, default_names, resolve_all
-from heaptrial.catalogue.weights import STANDARD_WEIGHTS, load_weights
+from heaptrial.catalogue.weights import STANDARD_WEIGHTS
 from heaptrial.errors import BuildError, InputError, UnavailableError
 from heaptrial.model import Arm, Subject
 from heaptrial.plan.environment import variables_by_arm, warn_of_dropped_tuning
@@ -18,6 +18,7 @@ from heaptrial.plan.own_command import BENCH, bench_subject
 from heaptrial.plan.suite import Request, matches
 from heaptrial.plan.suites import known_suites
 from heaptrial.plan.suites.own import case_subjects
+from heaptrial.plan.suites.replay import own_weights
 from heaptrial.plan.suites.timed import workload_subjects
 from heaptrial.progress import Progress
 from heaptrial.text import suggestion
@@ -29,6 +30,8 @@ def _request(choice: SuiteChoice, settings: Settings, progress: Progress) -> Req
     if choice.place is None:
         if suite is None:
             raise InputError(f"unknown suite '{name}'{suggestion(name, known_suites())}")
+        if suite.takes_a_file:
+            raise InputError(f"the suite {name} runs your own files: use --suite {name}=PATH")
         if suite.contents is None:
             raise InputError(f"the suite {name} runs your own built copy: use --suite {name}=DIR")
         return Request(name, None, settings, progress)
@@ -38,6 +41,8 @@ def _request(choice: SuiteChoice, settings: Settings, progress: Progress) -> Req
         raise InputError(
             f"{name} is a shipped suite: give your folder another name, as in my-{name}"
         )
+    if folder is not None and suite is not None and suite.takes_a_file:
+        return Request(name, folder.absolute(), settings, progress)
     if folder is None or not folder.is_dir():
         raise InputError(f"--suite {choice}: '{choice.place}' is not a folder")
     return Request(name, folder.absolute(), settings, progress)
@@ -51,6 +56,12 @@ def suite_requests(settings: Settings, progress: Progress) -> list[Request]:
         if settings.profile in suite.profiles or (settings.only and suite.profiles)
     ]
     requests = [_request(choice, settings, progress) for choice in settings.suite_choices or usual]
+    if not (settings.suites or settings.only):
+        requests += [
+            Request(name, None, settings, progress, part=suite.quick_part)
+            for name, suite in known_suites().items()
+            if suite.quick_part and settings.profile not in suite.profiles
+        ]
     for name, count in Counter(request.suite for request in requests).items():
         if count > 1:
             raise InputError(f"the suite {name} is given twice, with different folders")
@@ -127,7 +138,7 @@ def _build_arms(
 def make_plan(settings: Settings, progress: Progress) -> Plan:
     allocators = resolve_all(settings.allocators or default_names(), settings.baseline)
     variables = variables_by_arm(settings.assignments, [allocator.name for allocator in allocators])
-    weights = load_weights(Path(settings.weights)) if settings.weights else STANDARD_WEIGHTS
+    weights = own_weights(Path(settings.weights)) if settings.weights else STANDARD_WEIGHTS
     subjects, left_out = plan_subjects(settings, progress)
     arms, unavailable = _build_arms(allocators, bool(settings.allocators), progress)
     for arm in arms:

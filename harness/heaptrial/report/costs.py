@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 from heaptrial.model import PEAK_RSS, WALL, Better, Metric, Unit
+from heaptrial.model.replay import REPLAY
 from heaptrial.plan.own_command import BENCH
 from heaptrial.summary.cost import PATTERNS
 from heaptrial.summary.means import Measure
@@ -16,7 +17,16 @@ FOOTPRINT = "footprint"
 """The micro suite's other workloads hold so little that their memory is all start-up."""
 
 # The nearer that a suite is to real use, the better it stands for an allocator's cost.
-_MOST_TELLING_FIRST = (BENCH, "apps", "mimalloc-bench")
+APPS = "apps"
+_MOST_TELLING_FIRST = (BENCH, APPS, "mimalloc-bench")
+
+WHAT_OVERHEAD_IS = (
+    "The weighted overhead is the extra time of malloc and free alone, averaged over block sizes; "
+    "it is not a program's slowdown."
+)
+NO_SLOWDOWN = (
+    "A replay's allocator time orders allocators, but is no prediction of the program's slowdown."
+)
 
 UNKNOWN: Interval = (0.0, math.inf)
 """The interval of a single run, which only an import can give."""
@@ -72,7 +82,9 @@ def overhead_yardsticks(summary: Summary) -> list[Yardstick]:
     return found
 
 
-def measure_name(measure: Measure) -> str:
+def measure_name(measure: Measure, suite: str) -> str:
+    if (measure, suite) == ("time", REPLAY):
+        return "allocator time"
     return "peak RSS" if measure == "memory" else measure
 
 
@@ -82,7 +94,7 @@ def mean_yardsticks(summary: Summary) -> list[Yardstick]:
         costs = found.setdefault((row.suite, row.measure), {})
         costs[row.allocator] = Cost(row.ratio, row.interval)
     return [
-        Yardstick(f"{suite}, {measure_name(measure)}", measure, suite, costs)
+        Yardstick(f"{suite}, {measure_name(measure, suite)}", measure, suite, costs)
         for (suite, measure), costs in found.items()
     ]
 
@@ -114,7 +126,7 @@ def workload_rows(
 def workload_yardsticks(summary: Summary, measure: Measure) -> list[Yardstick]:
     return [
         Yardstick(
-            f"{suite}/{workload}, {measure_name(measure)}",
+            f"{suite}/{workload}, {measure_name(measure, suite)}",
             measure,
             suite,
             {name: cost for name, row in rows.items() if (cost := cost_of(row))},
@@ -127,6 +139,12 @@ def workload_yardsticks(summary: Summary, measure: Measure) -> list[Yardstick]:
 def footprint_yardsticks(summary: Summary) -> list[Yardstick]:
     sticks = workload_yardsticks(summary, "memory")
     return [stick for stick in sticks if (stick.suite, stick.workload) == (MICRO, FOOTPRINT)]
+
+
+def cost_notes(summary: Summary) -> list[str]:
+    """What the costs that are not a program's own are."""
+    said = {WHAT_OVERHEAD_IS: summary.overhead, NO_SLOWDOWN: summary.replays}
+    return [text for text, rows in said.items() if rows]
 
 
 def main_yardstick(summary: Summary, measure: Measure) -> Yardstick | None:

@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from heaptrial.report.costs import Cost, Yardstick, main_yardstick
+from heaptrial.report.costs import APPS, Cost, Yardstick, main_yardstick
 from heaptrial.summary.model import ShareRow, Summary
 from heaptrial.summary.numbers import as_percent, percent, share, signed
+from heaptrial.text import counted
 
 MAX_NAMED = 4
 
@@ -69,6 +70,10 @@ def _difference(cost: Cost) -> str:
     return f"{percent(as_percent(cost.ratio))} ({low} to {high})"
 
 
+def _rounded(cost: Cost) -> str:
+    return percent(as_percent(cost.ratio)) + (" (within the noise)" if cost.within_noise else "")
+
+
 def _cheapest(title: str, stick: Yardstick | None, baseline: str) -> Leader | None:
     if stick is None or len(stick.costs) < 2:
         return None
@@ -88,6 +93,22 @@ def leaders(summary: Summary) -> list[Leader]:
         _cheapest("Takes the least memory", main_yardstick(summary, "memory"), summary.baseline),
     ]
     return [leader for leader in found if leader]
+
+
+def ranking(summary: Summary) -> str:
+    """What each allocator costs real programs, the cheapest first. Empty if none was run."""
+    stick = main_yardstick(summary, "time")
+    if stick is None or stick.suite != APPS or len(stick.costs) < 2:
+        return ""
+    programs = next(row.workloads for row in summary.geometric_means if row.suite == APPS)
+    ranked = [
+        name if name == summary.baseline else f"{name} {_rounded(cost)}"
+        for name, cost in sorted(stick.costs.items(), key=lambda pair: pair[1].ratio)
+    ]
+    return (
+        f"By the time of {counted(len(programs), 'real program')} ({listed(programs)}), "
+        f"from the least: {', '.join(ranked)}."
+    )
 
 
 def frontier(shares: dict[str, ShareRow], stick: Yardstick) -> list[str]:

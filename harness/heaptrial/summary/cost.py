@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from pydantic import BaseModel
 
+from heaptrial.judge.counters import counters_of
 from heaptrial.judge.proof import unproved
 from heaptrial.judge.timing import metrics_of, workload_failure
 from heaptrial.model import Better, Kind, Role, Subject
@@ -40,6 +41,8 @@ class BenchmarkRow(BaseModel):
     threads: int = 1
     oversubscribed: bool = False
     """The threads outnumber the cores."""
+    counter: bool = False
+    """The allocator printed it, as its recipe declares."""
 
 
 class OverheadRow(BaseModel):
@@ -61,6 +64,7 @@ class Measurements:
     def __init__(self, results: Results) -> None:
         self.subjects = [subject for subject in results.manifest.plan.subjects if subject.timed]
         self.allocators = [name for name in results.allocators if not unproved(results, name)]
+        self.arms = {arm.name: arm for arm in results.manifest.plan.arms}
         self.cores = results.manifest.host.cores
         self.failures: list[FailureRow] = []
         self.confidence = CONFIDENCE
@@ -88,7 +92,9 @@ class Measurements:
             return
         by_metric = self._values[subject.name, name] = {}
         for trial in results.trials(subject, name, Role.RUN):
-            for metric, value in metrics_of(subject, trial).items():
+            figures = metrics_of(subject, trial)
+            counters = counters_of(self.arms[name], trial)
+            for metric, value in (figures | counters | figures).items():
                 by_metric.setdefault(metric, {})[trial.index] = value
 
     def metrics(self, subject_name: str, allocator: str) -> dict[str, Rounds]:
@@ -114,12 +120,14 @@ def _benchmark_row(
     fewest = 1 if subject.kind is Kind.IMPORTED else 2
     if len(values) < fewest:
         return None
+    counter = None if metric == subject.metric else measured.arms[allocator].counters.get(metric)
     row = BenchmarkRow(
         suite=subject.suite,
         workload=subject.id,
         allocator=allocator,
         metric=metric,
-        better=subject.metric_named(metric).better,
+        better=(counter and counter.better) or subject.metric_named(metric).better,
+        counter=counter is not None,
         median=values[0],
         median_interval=None,
         ratio=math.exp(paired[0]) if len(paired) >= fewest else None,

@@ -12,6 +12,7 @@ from heaptrial.summary.means import GeometricMeanRow
 from heaptrial.summary.memory import MemoryRow
 from heaptrial.summary.perf import PerfRow
 from heaptrial.summary.properties import PropertyRow
+from heaptrial.summary.replays import ReplayRow
 from heaptrial.summary.rows import FailureRow
 from heaptrial.summary.security import CaseRow, SecurityRow, ShareRow, TallyRow
 from heaptrial.summary.warnings import WarningRow
@@ -54,6 +55,7 @@ class Summary(BaseModel):
     """Each size's share in the weighted overhead."""
     geometric_means: list[GeometricMeanRow]
     memory: list[MemoryRow]
+    replays: list[ReplayRow] = []
     perf: list[PerfRow]
     failures: list[FailureRow]
     warnings: list[WarningRow]

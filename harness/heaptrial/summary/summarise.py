@@ -15,6 +15,7 @@ from heaptrial.summary.memory import memory_rows
 from heaptrial.summary.model import AllocatorRow, Summary
 from heaptrial.summary.perf import perf_failures, perf_rows
 from heaptrial.summary.properties import property_rows
+from heaptrial.summary.replays import replay_rows
 from heaptrial.summary.rows import FailureRow
 from heaptrial.summary.security import case_rows, security_rows, share_rows, tally_rows
 from heaptrial.summary.warnings import warning_rows
@@ -67,6 +68,7 @@ def summarise(results: Results, baseline: str | None = None) -> Summary:
         overhead=list(overhead_rows(measured, baseline, manifest.plan.weights)),
         weights=manifest.plan.weights,
         memory=list(memory_rows(results)),
+        replays=list(replay_rows(results)),
         perf=list(perf_rows(results)),
         failures=failures,
         geometric_means=list(geometric_mean_rows(measured, baseline)),

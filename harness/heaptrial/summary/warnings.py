@@ -12,7 +12,7 @@ from heaptrial.statistics.stopping import reach_percent
 from heaptrial.store.results import Results
 from heaptrial.summary.cost import Measurements, comparisons, imprecise
 from heaptrial.summary.means import metric_for
-from heaptrial.text import counted
+from heaptrial.text import counted, one_line
 
 BUSY_SHARE = 0.15
 DRIFT_PERCENT = 10
@@ -21,7 +21,9 @@ _FEWEST_ROUNDS = 6
 
 
 class WarningRow(BaseModel):
-    kind: Literal["busy", "drift", "precision", "escaped", "idle", "unfollowed", "machine"]
+    kind: Literal[
+        "busy", "drift", "precision", "counter", "escaped", "idle", "unfollowed", "machine"
+    ]
     message: str
     remedy: str
 
@@ -89,6 +91,22 @@ def _precision(measured: Measurements, percent: float | None) -> WarningRow | No
     )
 
 
+def _unseen_counters(measured: Measurements) -> WarningRow | None:
+    unseen = []
+    for name in measured.allocators:
+        finished = list(filter(None, (measured.metrics(s.name, name) for s in measured.subjects)))
+        for counter in measured.arms[name].counters:
+            if lacking := sum(counter not in metrics for metrics in finished):
+                unseen.append(f"{counter} by {name} in {counted(lacking, 'workload')}")
+    if not unseen:
+        return None
+    return WarningRow(
+        kind="counter",
+        message=f"a declared counter was not printed: {one_line(', '.join(unseen))}",
+        remedy="check its pattern, and the variable or switch that makes the allocator print it",
+    )
+
+
 def warning_rows(results: Results, measured: Measurements, baseline: str) -> list[WarningRow]:
     if results.subjects(Kind.IMPORTED):
         return []
@@ -97,5 +115,6 @@ def warning_rows(results: Results, measured: Measurements, baseline: str) -> lis
         _busy(measured, baseline),
         _drift(measured, baseline),
         _precision(measured, percent),
+        _unseen_counters(measured),
     )
     return [warning for warning in warnings if warning]

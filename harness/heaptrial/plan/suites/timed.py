@@ -1,5 +1,6 @@
 """Suites of workloads, which are timed."""
 
+from dataclasses import replace
 from functools import partial
 
 from heaptrial.builder.compiler import compile_workloads
@@ -38,5 +39,9 @@ def _shipped(name: str, summary: str, order: int, *profiles: str) -> Suite:
 SUITES = [
     _shipped("micro", "Latency by size, thread scaling and peak RSS.", 60, "quick", "full"),
     _shipped("stress", "Allocation patterns that allocators find hard.", 70, "full"),
-    _shipped("apps", "Real programs and servers from Debian's packages.", 80, "full"),
+    replace(
+        _shipped("apps", "Real programs and servers from Debian's packages.", 80, "full"),
+        # These come with any Debian that can run heaptrial.
+        quick_part=("bash", "make", "perl", "python-json"),
+    ),
 ]

@@ -74,7 +74,7 @@ def overview(summary: Summary) -> Table:
         Row(name, [column[place] for column in columns.values()])
         for place, name in enumerate(names if columns else ())
     ]
-    said += cells.legend(rows) + notes.weights_notes(summary)
+    said += cells.legend(rows) + costs.cost_notes(summary) + notes.weights_notes(summary)
     return Table("Scorecard", "allocator", list(columns), rows, said)
 
 
@@ -90,6 +90,8 @@ def _single_workloads(summary: Summary, cells: CostCells) -> list[Row]:
         if suite == BENCH:
             for label, metric in _BENCH_METRICS.items():
                 rows += cells.medians(label, suite, workload, metric)
+        elif any(row.suite == suite for row in summary.replays):
+            continue  # they have a table of their own
         elif len(others) <= _FEW_WORKLOADS or suite not in averaged:
             rows += cells.medians(workload, suite, workload, next(iter(found.values())).metric)
     return rows
@@ -101,11 +103,13 @@ def cost_summary(summary: Summary) -> Table:
     own = [stick for stick in costs.mean_yardsticks(summary) if stick.suite == BENCH]
     rows = [
         Row(stick.label, [cells.as_percent(stick.costs.get(n), n) for n in cells.names], True)
-        for stick in costs.overhead_yardsticks(summary) + means + own
+        for stick in sorted(
+            costs.overhead_yardsticks(summary) + means + own, key=lambda s: s.suite == costs.MICRO
+        )
         if len(cells.names) > 1
     ]
     rows += _single_workloads(summary, cells)
-    said = cells.medians_notes(rows) + notes.weights_notes(summary)
+    said = cells.medians_notes(rows) + costs.cost_notes(summary) + notes.weights_notes(summary)
     if means and len(cells.names) > 1:
         said.insert(1, "A suite's row is the geometric mean over the workloads that all finished.")
     left_out = {f"{r.suite}/{name}": None for r in summary.geometric_means for name in r.left_out}

@@ -4,7 +4,8 @@ from dataclasses import replace
 from typing import get_args
 
 from heaptrial.model import CPU, PEAK_RSS, WALL
-from heaptrial.report.costs import MICRO, Cost, cost_of, workload_rows
+from heaptrial.model.replay import REPLAY
+from heaptrial.report.costs import MICRO, NO_SLOWDOWN, Cost, cost_of, workload_rows
 from heaptrial.report.tables.cells import CostCells, crowding
 from heaptrial.report.tables.model import Cell, Row, Table
 from heaptrial.summary import numbers
@@ -51,7 +52,9 @@ def normalised(summary: Summary, suite: str, measure: Measure) -> Table:
     ]
     means = [r for r in summary.geometric_means if (r.suite, r.measure) == (suite, measure)]
     said = [f"Ratios to {cells.baseline}, with 95% intervals; lower is better."]
-    if measure == "time":
+    if measure == "time" and suite == REPLAY:
+        said.append(NO_SLOWDOWN)
+    elif measure == "time":
         said.append("Where a workload reports a rate, the ratio is that of its time per operation.")
     if means and len(rows) > 1:
         costs = {row.allocator: Cost(row.ratio, row.interval) for row in means}
@@ -87,6 +90,7 @@ def overhead_by_workload(summary: Summary, suite: str) -> Table:
         "Medians, with 95% intervals. The overhead comes from paired rounds, so it can differ "
         "from the ratio of two medians.",
         *cells.legend(rows),
+        *([NO_SLOWDOWN] if suite == REPLAY else []),
     ]
     return Table(f"Overhead: {suite}", "workload", columns, rows, said, repeated=1, together=2)
 

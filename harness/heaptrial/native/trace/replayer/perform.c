@@ -74,5 +74,5 @@ void perform(const struct worker *worker) {
     int64_t began = clock_ns(CLOCK_THREAD_CPUTIME_ID);
     for (unsigned i = worker->first; i; i = process.steps[i].next) perform_step(&process.steps[i]);
     int64_t taken = clock_ns(CLOCK_THREAD_CPUTIME_ID) - began - clock_cost_ns;
-    ADD(&figures->allocator_ns, MOST(taken, 0));
+    ADD(&figures->allocator_ns, MOST(taken, 1));
 }

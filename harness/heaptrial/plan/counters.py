@@ -1,0 +1,13 @@
+"""Keeps enough of each timed run's output for allocators' counters, which come at its end."""
+
+from heaptrial.model import Arm, Role, Subject
+
+COUNTERS_KEPT_BYTES = 256 << 10
+
+
+def keep_counters(arms: list[Arm], subjects: list[Subject]) -> None:
+    if not any(arm.counters for arm in arms):
+        return
+    for subject in subjects:
+        if subject.timed:
+            subject.commands[Role.RUN].keep_bytes = COUNTERS_KEPT_BYTES

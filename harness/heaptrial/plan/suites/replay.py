@@ -1,0 +1,89 @@
+"""Recorded traces, as workloads and as the sizes of the weighted overhead."""
+
+from pathlib import Path
+
+from heaptrial.builder.traces import Finish, Trace, load_trace, replayer
+from heaptrial.catalogue.names import as_name
+from heaptrial.catalogue.traces import is_trace
+from heaptrial.catalogue.weights import load_weights, weights_from
+from heaptrial.errors import InputError
+from heaptrial.model import MEMORY_CAP_KIB, Command, Details, Kind, Role, Subject
+from heaptrial.model.replay import ALLOCATOR_TIME, REPLAY
+from heaptrial.plan.suite import Request, Suite
+from heaptrial.text import counted
+
+# Generous, since a hardened allocator may map and unmap for every call.
+_CALLS_A_SECOND, _PROCESSES_A_SECOND, _LEAST_TIMEOUT_S = 20_000, 10, 60
+_MEMORY_FACTOR = 8
+_KEPT_BYTES = 4096
+_CUT_SHORT = {
+    Finish.LIMIT: "its recording stopped at a limit, so only its beginning is replayed",
+    Finish.UNFINISHED: "it has no end mark, as when heaptrial was killed while recording, "
+    "so only its beginning is replayed",
+}
+
+
+def _trace_files(place: Path, request: Request) -> list[Path]:
+    if not place.is_dir():
+        return [place]
+    entries = sorted(entry for entry in place.iterdir() if not entry.name.startswith("."))
+    files = [file for file in entries if file.suffix.lower() == ".trace" or is_trace(file)]
+    if not files:
+        raise InputError(f"{place}: holds no trace", advice="`heaptrial record` writes one")
+    for other in entries:
+        if other not in files:
+            request.omit(as_name(other.name), "left out: not a trace")
+    return files
+
+
+def _subject(name: str, trace: Trace, request: Request) -> Subject:
+    seconds = trace.calls / _CALLS_A_SECOND + trace.processes / _PROCESSES_A_SECOND
+    command = Command.of(
+        replayer(),
+        trace.events,
+        trace.longest_at,
+        timeout_s=_LEAST_TIMEOUT_S + seconds,
+        memory_kib=MEMORY_CAP_KIB + _MEMORY_FACTOR * trace.most_requested // 1024,
+        keep_bytes=_KEPT_BYTES,
+    )
+    command.files.append(str(trace.events))
+    return Subject(
+        suite=request.suite,
+        id=name,
+        kind=Kind.TIMED,
+        timed=True,
+        summary=f"A trace of {counted(trace.calls, 'call')}.",
+        commands={Role.RUN: command},
+        repeats={Role.RUN: request.rounds},
+        metric=ALLOCATOR_TIME.name,
+        threads=trace.threads,
+        details=Details(is_replay=True),
+    )
+
+
+def replay_subjects(request: Request) -> list[Subject]:
+    assert request.folder
+    subjects = []
+    for file in _trace_files(request.folder, request):
+        if not request.wants(name := as_name(file.stem)):
+            continue
+        trace = load_trace(file)
+        if not trace.calls:
+            raise InputError(f"{file}: the trace holds no call")
+        if trace.finish in _CUT_SHORT:
+            request.omit(name, _CUT_SHORT[trace.finish])
+        subjects.append(_subject(name, trace, request))
+    return subjects
+
+
+def own_weights(path: Path) -> dict[int, float]:
+    """From a trace, or from the file that `heaptrial sizes` writes."""
+    if path.suffix.lower() != ".trace" and not is_trace(path):
+        return load_weights(path)
+    if not (sizes := load_trace(path).sizes):
+        raise InputError(f"{path}: the trace holds no allocation, so it gives no weights")
+    return weights_from(sizes)
+
+
+_SUMMARY = "A trace from `heaptrial record`, or a folder of them."
+SUITES = [Suite(REPLAY, _SUMMARY, replay_subjects, order=90, takes_a_file=True)]
