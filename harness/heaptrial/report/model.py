@@ -6,12 +6,15 @@ from functools import cached_property
 from pathlib import Path
 
 from heaptrial.errors import InputError
+from heaptrial.report.charts.ablation import ablation_charts
 from heaptrial.report.charts.effort import effort_charts
 from heaptrial.report.charts.memory import memory_charts
 from heaptrial.report.charts.micro import latency_charts, scaling_charts
+from heaptrial.report.charts.replays import replay_charts
 from heaptrial.report.charts.style import Chart
 from heaptrial.report.charts.tradeoff import tradeoff_charts
 from heaptrial.store.results import Results, load_results
+from heaptrial.summary.ablation import Ablation, stored_ablation
 from heaptrial.summary.model import Summary
 from heaptrial.summary.summarise import summarise
 from heaptrial.text import one_line
@@ -21,11 +24,14 @@ from heaptrial.text import one_line
 class Report:
     summary: Summary
     results: Results
+    ablation: Ablation | None = None
 
     @cached_property
     def charts(self) -> dict[str, list[Chart]]:
         """By topic. They are drawn once, and only for a format that asks."""
         return {
+            "ablation": ablation_charts(self.ablation) if self.ablation else [],
+            "replays": list(replay_charts(self.summary)),
             "tradeoff": tradeoff_charts(self.summary),
             "effort": list(effort_charts(self.summary)),
             "latency": list(latency_charts(self.summary)),
@@ -37,7 +43,7 @@ class Report:
 def open_report(folder: Path, baseline: str | None = None) -> Report:
     results = load_results(folder)
     try:
-        return Report(summarise(results, baseline), results)
+        return Report(summarise(results, baseline), results, stored_ablation(folder))
     except (LookupError, TypeError, ValueError, re.error) as error:
         # The manifest and the trials each have the right shape, but only a subject's own kind
         # knows what its details must hold.

@@ -9,8 +9,11 @@ from rich.console import Console
 from rich.text import Text
 
 from heaptrial.report import notes
+from heaptrial.report.leaders import leaders, ranking
 from heaptrial.report.tables import features, profiled, scorecard, security
+from heaptrial.report.tables.counters import counter_table
 from heaptrial.report.tables.model import Cell, Row, Table
+from heaptrial.report.tables.replays import replay_table
 from heaptrial.summary.model import Summary
 from heaptrial.text import one_line
 
@@ -127,6 +130,8 @@ def _tables(summary: Summary) -> list[Table]:
         features.abi_counts(summary),
         *measured,
         scorecard.cost_summary(summary),
+        replay_table(summary),
+        _shortened(counter_table(summary)),
         *map(_shortened, (profiled.peak_pss(summary), profiled.perf_table(summary))),
     ]
 
@@ -151,12 +156,20 @@ def table_lines(tables: list[Table]) -> Iterator[Text]:
         yield from _wrapped(note, "dim")
 
 
+def _verdict(summary: Summary) -> list[str]:
+    """Only real programs can bear one."""
+    if not (ranked := ranking(summary)):
+        return []
+    return [*(f"{one.title}: {one.headline}. {one.text}" for one in leaders(summary)), ranked]
+
+
 def print_scorecard(summary: Summary, console: Console) -> None:
     # Once the tables are in several parts, the last screen must still compare everyone.
     overview = scorecard.overview(summary) if len(summary.allocators) > _SIDE_BY_SIDE else None
     lines = [
         *table_lines(_tables(summary)),
         *(table_lines([overview]) if overview else ()),
+        *_listed("Verdict:", _verdict(summary), "bold"),
         *_listed("Caveats:", notes.caveats(summary), "bold"),
         *_listed("Warnings:", notes.warnings(summary), "bold yellow"),
         *_listed("Not measured:", notes.problems(summary), "bold yellow"),

@@ -13,6 +13,7 @@ from heaptrial.report.formats.markdown import render_markdown
 from heaptrial.report.model import Report
 from heaptrial.store.folder import write_whole
 from heaptrial.store.results import Results
+from heaptrial.summary.ablation import stored_ablation
 from heaptrial.summary.model import Summary
 from heaptrial.text import one_line
 
@@ -43,7 +44,7 @@ def save_charts(folder: Path, report: Report) -> list[Path]:
 
 
 def write_reports(folder: Path, summary: Summary, results: Results) -> None:
-    report = Report(summary, results)
+    report = Report(summary, results, stored_ablation(folder))
     for name, form in FILES.items():
         write_whole(folder / name, EXPORTERS[form](report))
     save_charts(folder, report)

@@ -11,7 +11,10 @@ from heaptrial.report.charts.style import Chart
 from heaptrial.report.matrix import GROUPS, KEYS, outcome_matrix
 from heaptrial.report.model import Report
 from heaptrial.report.tables import features, micro, profiled, scorecard, security, workloads
+from heaptrial.report.tables.ablation import ablation_table
+from heaptrial.report.tables.counters import counter_table
 from heaptrial.report.tables.model import Table
+from heaptrial.report.tables.replays import replay_table
 from heaptrial.summary.model import ConformanceRow, Summary
 from heaptrial.text import counted, printable
 
@@ -102,6 +105,8 @@ def _tables(summary: Summary) -> dict[str, object]:
             }
             for suite in workloads.workload_suites(summary)
         },
+        "replays": replay_table(summary),
+        "counters": counter_table(summary),
         "pss": profiled.peak_pss(summary),
         "perf": profiled.perf_table(summary),
     }
@@ -117,6 +122,8 @@ def render_html(report: Report) -> str:
             names=summary.names,
             notes=notes,
             leaders=leaders.leaders(summary),
+            ablation=report.ablation and ablation_table(report.ablation),
+            ranking=leaders.ranking(summary),
             shortlist=leaders.shortlist(summary),
             losses=losses.losses(summary),
             loss_rule=losses.RULE,

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from heaptrial.report import notes
 from heaptrial.report.escaping import latex_text
 from heaptrial.report.model import Report
+from heaptrial.report.tables.ablation import ablation_table
 from heaptrial.report.tables.listing import further_tables, main_tables
 from heaptrial.report.tables.model import Cell, Row, Table
 from heaptrial.report.tables.scorecard import overview
@@ -108,6 +109,8 @@ def render_latex(report: Report) -> str:
     summary = report.summary
     lines = [_PREAMBLE, r"\section*{heaptrial}", latex_text(notes.byline(summary)), ""]
     lines += _paragraphs("Read this first", notes.warnings(summary) + notes.caveats(summary))
+    if report.ablation:
+        lines += _tables(ablation_table(report.ablation))
     for table in filter(None, [overview(summary), *main_tables(summary), *further_tables(summary)]):
         lines += _tables(table)
     lines += _paragraphs("Not measured", notes.problems(summary))

@@ -2,7 +2,7 @@
 
 from heaptrial.report import notes
 from heaptrial.report.escaping import markdown_text
-from heaptrial.report.leaders import leaders, shortlist
+from heaptrial.report.leaders import leaders, ranking, shortlist
 from heaptrial.report.losses import RULE, losses
 from heaptrial.report.markdown import (
     MAX_ITEMS,
@@ -14,6 +14,7 @@ from heaptrial.report.markdown import (
     markdown_table,
 )
 from heaptrial.report.model import Report
+from heaptrial.report.tables.ablation import ablation_table
 from heaptrial.report.tables.listing import further_tables, main_tables
 from heaptrial.report.tables.scorecard import overview
 from heaptrial.summary.model import Summary
@@ -24,7 +25,8 @@ UNFOLDED_CHARACTERS = 2_000
 LOSSES_EACH = 5
 
 
-def _opening(summary: Summary) -> str:
+def _opening(report: Report) -> str:
+    summary, ablation = report.summary, report.ablation and ablation_table(report.ablation)
     lines = [
         f"- **{leader.title}: {markdown_text(leader.headline)}.** " + markdown_text(leader.text)
         for leader in leaders(summary)
@@ -32,7 +34,14 @@ def _opening(summary: Summary) -> str:
     warned = [f"> **Warning:** {markdown_text(text)}" for text in notes.warnings(summary)]
     byline, trade = markdown_text(notes.byline(summary)), markdown_text(shortlist(summary))
     return joined(
-        "# heaptrial", byline, *warned, "\n".join(lines), trade, scorecard_markdown(summary)
+        "# heaptrial",
+        byline,
+        *warned,
+        headed(ablation.title, markdown_table(ablation)) if ablation else "",
+        "\n".join(lines),
+        markdown_text(ranking(summary)),
+        trade,
+        scorecard_markdown(summary),
     )
 
 
@@ -54,7 +63,7 @@ def _losses(summary: Summary) -> str:
 
 def render_markdown(report: Report) -> str:
     summary = report.summary
-    blocks = [_opening(summary), headed("Not measured", bullets(notes.problems(summary)))]
+    blocks = [_opening(report), headed("Not measured", bullets(notes.problems(summary)))]
     sections = {table.title: markdown_table(table) for table in main_tables(summary)}
     sections["Where each allocator loses"] = _losses(summary)
     is_long = sum(map(len, sections.values())) > UNFOLDED_CHARACTERS and overview(summary)
@@ -82,13 +91,14 @@ def render_whole_markdown(report: Report) -> str:
         for a in summary.allocators
     ]
     blocks = [
-        _opening(summary),
+        _opening(report),
         charts["tradeoff"],
         headed("Where each allocator loses", _losses(summary)),
         *(headed(table.title, markdown_table(table)) for table in main_tables(summary)),
         headed("The attacker's effort", charts["effort"]),
         headed("Latency by size", charts["latency"]),
         headed("Thread scaling", charts["scaling"]),
+        headed("Fragmentation over time", charts["replays"]),
         headed("Memory over time", charts["memory"]),
         headed(
             "More tables", *(folded(t.title, markdown_table(t)) for t in further_tables(summary))

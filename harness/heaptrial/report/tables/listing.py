@@ -1,7 +1,10 @@
 """The tables of a document that is read from top to bottom, the most telling first."""
 
 from heaptrial.report.tables import features, micro, profiled, scorecard, security, workloads
+from heaptrial.report.tables.counters import counter_table
 from heaptrial.report.tables.model import Table
+from heaptrial.report.tables.replays import replay_table
+from heaptrial.report.tables.tallies import family_tally_tables
 from heaptrial.summary.model import Summary
 
 
@@ -9,7 +12,10 @@ def main_tables(summary: Summary) -> list[Table]:
     tables = [
         security.stopped_shares(summary),
         *security.tally_tables(summary),
+        *family_tally_tables(summary),
         scorecard.cost_summary(summary),
+        replay_table(summary),
+        counter_table(summary),
         features.abi_differences(summary),
         *workloads.normalised_tables(summary),
         features.properties_table(summary),
