@@ -77,7 +77,7 @@ class Run:
         return self._under(allocator, rows, pattern)
 
     def conformance(self, pattern: str, allocator: str) -> list[ConformanceRow]:
-        rows = (row for row in self.summary.conformance if matches(pattern, "abi", row.check))
+        rows = (row for row in self.summary.conformance if matches(pattern, row.suite, row.check))
         return self._under(allocator, rows, pattern)
 
     def property(self, name: str, size: int, allocator: str) -> PropertyRow:

@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from heaptrial.builder.compiler import Tools
+from heaptrial.builder.standalone import compile_standalone
 from heaptrial.errors import HeaptrialError
 from heaptrial.execute import perf
 from heaptrial.execute.launcher import Launcher
@@ -126,6 +127,15 @@ class Runner:
                 return facts | Facts(perf_error=str(error))
         return facts | seen
 
+    def _given(self, text: str, command: Command, arm: Arm, helper: Path | None) -> Iterator[Facts]:
+        if not command.compiles_input:
+            return self.launch(command.model_copy(update={"input": text}), arm, 1, helper)
+        try:
+            program = compile_standalone(text)
+        except HeaptrialError as error:
+            return iter([Facts(wall_ns=0, start_error=error.cause)])
+        return self.launch(command.model_copy(update={"argv": [str(program)]}), arm, 1, helper)
+
     def _facts(self, subject: Subject, step: Step) -> Iterator[Facts]:
         repeat = len(step.indices)
         if step.role is Role.PROOF:
@@ -142,7 +152,7 @@ class Runner:
         return (
             facts | Facts(input=text)
             for text in map(step.inputs.__getitem__, step.indices)
-            for facts in self.launch(command.model_copy(update={"input": text}), arm, 1, helper)
+            for facts in self._given(text, command, arm, helper)
         )
 
     def run(self, job: Job) -> Iterator[Trial]:

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from heaptrial.catalogue.settings import MAX_REPEATS
-from heaptrial.model import Job, Role, Subject, Trial
-from heaptrial.pipeline import schedule
+from heaptrial.model import Job, Kind, Role, Subject, Trial
+from heaptrial.pipeline import hunting, schedule
 from heaptrial.pipeline.site import Executor
 from heaptrial.progress import Progress
 from heaptrial.statistics.stopping import next_look
@@ -16,6 +16,7 @@ from heaptrial.store.results import Results
 from heaptrial.summary.cost import Measurements, imprecise
 
 BUDGET_FOR_PRECISION_S = 600.0
+_HUNTS_SHARE_BESIDE_WORKLOADS = 0.25
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,32 @@ class Recorder:
         return True
 
 
+def _hunting_share(results: Results) -> float:
+    """Of a budget. With a precision to reach, the budget is a limit and no time to fill."""
+    if not results.subjects(Kind.HUNT):
+        return 0
+    if not schedule.timed_subjects(results):
+        return 1
+    return 0 if results.manifest.settings.precision else _HUNTS_SHARE_BESIDE_WORKLOADS
+
+
+def hunt(recorder: Recorder, budget_s: float) -> None:
+    """The profile's batches, more of them for the hunt's share of the budget, and the programs."""
+    results = recorder.folder.results
+    left_s = budget_s * _hunting_share(results) - hunting.further_seconds(results)
+    recorder.run("sequences", [hunting.pending_batches(results)])
+    deadline = time.monotonic() + left_s
+    # Only the executor knows how many run at once, so each wave is sized by the one before.
+    batches = 1
+    while (began := time.monotonic()) < deadline:
+        if not recorder.run("more sequences", [hunting.further_hunting(results, batches)]):
+            break
+        now = time.monotonic()
+        batches = max(1, min(4 * batches, int(batches * (deadline - now) / (now - began))))
+    while recorder.run("findings", [hunting.pending_programs(results)]):
+        continue
+
+
 def _budget_left_s(results: Results) -> float:
     """A resumed run has spent what its stored rounds took."""
     settings = results.manifest.settings
@@ -56,7 +83,8 @@ def _budget_left_s(results: Results) -> float:
         for name in results.allocators
         for run in results.trials(subject, name, Role.RUN)
     )
-    return (settings.budget or BUDGET_FOR_PRECISION_S) - spent_ns / 1e9
+    budget_s = (settings.budget or BUDGET_FOR_PRECISION_S) * (1 - _hunting_share(results))
+    return budget_s - spent_ns / 1e9
 
 
 def _next_rounds(results: Results) -> list[tuple[Subject, int]]:
@@ -77,6 +105,7 @@ def measure(folder: RunFolder, executor: Executor, progress: Progress) -> Record
     results, recorder = folder.results, Recorder(folder, executor, progress)
     executor.run(schedule.pending_proofs(results), folder.append)
     recorder.run("cases", [schedule.pending_untimed(results)])
+    hunt(recorder, results.manifest.settings.budget or 0)
     recorder.run("warm-up", [schedule.pending_warmups(results)])
     deadline = time.monotonic() + _budget_left_s(results)
     recorder.run("timing", [schedule.pending_rounds(results)])

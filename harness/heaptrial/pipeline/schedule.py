@@ -6,7 +6,18 @@ from collections.abc import Container, Iterable, Iterator
 from heaptrial.catalogue.settings import MAX_REPEATS
 from heaptrial.gate.model import Want
 from heaptrial.judge.owed import owed, required_rounds, usable_arms, working_arms
-from heaptrial.model import ALLOCATOR_ITSELF, PROFILED, Arm, Job, Key, Role, Step, Subject, job_of
+from heaptrial.model import (
+    ALLOCATOR_ITSELF,
+    PROFILED,
+    Arm,
+    Job,
+    Key,
+    Kind,
+    Role,
+    Step,
+    Subject,
+    job_of,
+)
 from heaptrial.store.results import Results
 
 _TRIALS_A_BATCH = 8
@@ -34,7 +45,8 @@ def pending_proofs(results: Results) -> list[Job]:
 
 
 def pending_untimed(results: Results) -> list[Job]:
-    subjects = [subject for subject in results.manifest.plan.subjects if not subject.timed]
+    untimed = (subject for subject in results.manifest.plan.subjects if not subject.timed)
+    subjects = [subject for subject in untimed if subject.kind is not Kind.HUNT]
     return _cell_jobs(results, subjects, usable_arms(results), set(Role))
 
 

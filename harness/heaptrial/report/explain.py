@@ -11,7 +11,7 @@ from heaptrial.judge.cells import judge_cell
 from heaptrial.judge.outcomes import verdict
 from heaptrial.judge.proof import unproved
 from heaptrial.judge.timing import metrics_of, workload_failure
-from heaptrial.model import Arm, Command, Facts, Role, Subject
+from heaptrial.model import Arm, Command, Facts, Kind, Role, Subject
 from heaptrial.model.subject import SECURITY_KINDS
 from heaptrial.plan.files import belongs_to_system, files_of
 from heaptrial.plan.host import Image
@@ -122,7 +122,8 @@ def _through_harness(results: Results, subject: Subject, arm: Arm) -> str:
 
 
 def _repeat_lines(results: Results, subject: Subject, arm: Arm) -> Iterator[str]:
-    if not subject.commands:  # imported from another tool's results
+    # An imported row has no command, and each of a hunt's findings has its own.
+    if not subject.commands or subject.kind is Kind.HUNT:
         return
     command = subject.commands.get(Role.BUG) or next(iter(subject.commands.values()))
     needs_set_up = subject.details.needs or any(key in command.env for key in _OBSERVER_INPUTS)

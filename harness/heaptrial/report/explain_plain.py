@@ -3,10 +3,11 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from heaptrial.judge.conformance import judge_check, worst
+from heaptrial.judge.conformance import judge_check, worst, worst_parts
 from heaptrial.judge.lines import reported_lines
 from heaptrial.judge.properties import probe_failure
 from heaptrial.model import Kind, Role, Subject
+from heaptrial.report.explain_findings import lane_lines
 from heaptrial.store.results import Results
 from heaptrial.summary.properties import property_row
 from heaptrial.summary.wording import sentence
@@ -19,6 +20,12 @@ def _check_lines(results: Results, subject: Subject, allocator: str) -> Iterator
     for (result, reason), count in Counter(runs).most_common():
         seen = f"{result or 'not measured'}: {sentence(reason)}" if reason else result
         yield f"  {count}/{len(runs)} {seen}"
+    parts = worst_parts(results.trials(subject, allocator, Role.RUN)).values()
+    if len(faults := [part for part in parts if part.reason]) > 1:
+        yield "Each part that did not pass:"
+        yield from (
+            f"  {part.result or 'not measured'}: {sentence(part.reason)}" for part in faults
+        )
     yield f"Held against: {subject.details.source}"
 
 
@@ -36,6 +43,8 @@ def _property_lines(results: Results, subject: Subject, allocator: str) -> Itera
 
 
 def plain_lines(results: Results, subject: Subject, allocator: str) -> Iterator[str]:
+    if subject.kind is Kind.HUNT:
+        return lane_lines(results, subject, allocator)
     return (_check_lines if subject.kind is Kind.CHECK else _property_lines)(
         results, subject, allocator
     )

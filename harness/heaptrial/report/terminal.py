@@ -10,7 +10,7 @@ from rich.text import Text
 
 from heaptrial.report import notes
 from heaptrial.report.leaders import leaders, ranking
-from heaptrial.report.tables import features, profiled, scorecard, security
+from heaptrial.report.tables import features, findings, profiled, scorecard, security
 from heaptrial.report.tables.counters import counter_table
 from heaptrial.report.tables.model import Cell, Row, Table
 from heaptrial.report.tables.replays import replay_table
@@ -128,6 +128,7 @@ def _tables(summary: Summary) -> list[Table]:
         security.stopped_shares(summary),
         *security.tally_tables(summary),
         features.abi_counts(summary),
+        findings.hunt_counts(summary),
         *measured,
         scorecard.cost_summary(summary),
         replay_table(summary),
@@ -170,6 +171,7 @@ def print_scorecard(summary: Summary, console: Console) -> None:
         *table_lines(_tables(summary)),
         *(table_lines([overview]) if overview else ()),
         *_listed("Verdict:", _verdict(summary), "bold"),
+        *_listed("Findings:", findings.finding_lines(summary), "bold"),
         *_listed("Caveats:", notes.caveats(summary), "bold"),
         *_listed("Warnings:", notes.warnings(summary), "bold yellow"),
         *_listed("Not measured:", notes.problems(summary), "bold yellow"),

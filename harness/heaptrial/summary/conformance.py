@@ -18,6 +18,7 @@ class ConformanceRow(BaseModel):
     summary: str
     source: str
     """The text that makes the promise."""
+    suite: str = "abi"
 
 
 def conformance_rows(results: Results) -> tuple[list[ConformanceRow], list[FailureRow]]:
@@ -40,6 +41,7 @@ def conformance_rows(results: Results) -> tuple[list[ConformanceRow], list[Failu
                     reason=sentence(problem),
                     summary=subject.summary,
                     source=subject.details.source,
+                    suite=subject.suite,
                 )
             )
     return rows, failures

@@ -8,6 +8,8 @@ from heaptrial.store.manifest import FORMAT
 from heaptrial.summary.conformance import ConformanceRow
 from heaptrial.summary.cost import BenchmarkRow, OverheadRow
 from heaptrial.summary.curves import CurveRow
+from heaptrial.summary.findings import FindingRow
+from heaptrial.summary.hunts import HuntRow
 from heaptrial.summary.means import GeometricMeanRow
 from heaptrial.summary.memory import MemoryRow
 from heaptrial.summary.perf import PerfRow
@@ -49,6 +51,8 @@ class Summary(BaseModel):
     properties: list[PropertyRow]
     curves: list[CurveRow] = []
     conformance: list[ConformanceRow]
+    findings: list[FindingRow] = []
+    hunts: list[HuntRow] = []
     benchmarks: list[BenchmarkRow]
     overhead: list[OverheadRow]
     weights: dict[int, float]

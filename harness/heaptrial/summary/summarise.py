@@ -1,6 +1,7 @@
 """Puts the sections of the summary together."""
 
 from heaptrial.errors import InputError
+from heaptrial.judge.findings import Hunts
 from heaptrial.judge.owed import missing_trials
 from heaptrial.judge.proof import unproved
 from heaptrial.model import Arm
@@ -10,6 +11,8 @@ from heaptrial.summary.conformance import conformance_rows
 from heaptrial.summary.cost import Measurements, benchmark_rows, overhead_rows
 from heaptrial.summary.curves import curve_rows
 from heaptrial.summary.doubts import doubt_rows
+from heaptrial.summary.findings import finding_rows
+from heaptrial.summary.hunts import hunt_failures, hunt_rows
 from heaptrial.summary.means import geometric_mean_rows
 from heaptrial.summary.memory import memory_rows
 from heaptrial.summary.model import AllocatorRow, Summary
@@ -49,6 +52,8 @@ def summarise(results: Results, baseline: str | None = None) -> Summary:
     measured = Measurements(results)
     failures = _unusable(results) + broken_controls + failed_probes + unmade_checks
     failures += measured.failures + perf_failures(results)
+    hunts = Hunts(results)
+    failures += hunt_failures(hunts)
     return Summary(
         created=manifest.created,
         profile=manifest.settings.profile,
@@ -64,6 +69,8 @@ def summarise(results: Results, baseline: str | None = None) -> Summary:
         properties=properties,
         curves=list(curve_rows(results)),
         conformance=conformance,
+        findings=list(finding_rows(hunts)),
+        hunts=list(hunt_rows(hunts)),
         benchmarks=list(benchmark_rows(measured, baseline)),
         overhead=list(overhead_rows(measured, baseline, manifest.plan.weights)),
         weights=manifest.plan.weights,

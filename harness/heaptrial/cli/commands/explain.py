@@ -14,9 +14,11 @@ def explain(
 ) -> None:
     """Show one result's evidence, and how to repeat it."""
     from heaptrial.report import explain as evidence
+    from heaptrial.report.explain_findings import explain_finding
     from heaptrial.store.results import load_results
 
     results = load_results(folder)
-    subject, arm = evidence.find_subject(results, case), evidence.find_arm(results, allocator)
-    for line in evidence.explain(results, subject, arm):
+    arm = evidence.find_arm(results, allocator)
+    lines = explain_finding(results, case, arm)
+    for line in lines or evidence.explain(results, evidence.find_subject(results, case), arm):
         print(printable(line))

@@ -11,6 +11,7 @@ from heaptrial.report.formats.junit import render_junit
 from heaptrial.report.formats.latex import render_latex
 from heaptrial.report.formats.markdown import render_markdown
 from heaptrial.report.model import Report
+from heaptrial.report.tables.findings import with_programs
 from heaptrial.store.folder import write_whole
 from heaptrial.store.results import Results
 from heaptrial.summary.ablation import stored_ablation
@@ -48,3 +49,6 @@ def write_reports(folder: Path, summary: Summary, results: Results) -> None:
     for name, form in FILES.items():
         write_whole(folder / name, EXPORTERS[form](report))
     save_charts(folder, report)
+    for row in with_programs(summary):
+        if row.source:
+            write_whole(folder / row.file, row.source)

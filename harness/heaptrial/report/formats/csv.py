@@ -50,8 +50,13 @@ def _features(summary: Summary) -> Iterator[Record]:
         yield Record(*key, row.unit, row.value, n=row.runs, text=row.text)
     for check in summary.conformance:
         yield Record(
-            "conformance", "abi", check.check, check.allocator, "result", text=check.result
+            "conformance", check.suite, check.check, check.allocator, "result", text=check.result
         )
+    for found in summary.findings:
+        key = ("finding", found.suite, found.id, found.allocator)
+        yield Record(*key, "rate", found.rate, *found.interval, n=found.trials, text=found.file)
+    for hunt in summary.hunts:
+        yield Record("hunt", hunt.suite, "", hunt.allocator, "calls", hunt.calls, n=hunt.sequences)
 
 
 def _costs(summary: Summary) -> Iterator[Record]:

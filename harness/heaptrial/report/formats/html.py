@@ -10,7 +10,15 @@ from heaptrial.report import leaders, losses, notes
 from heaptrial.report.charts.style import Chart
 from heaptrial.report.matrix import GROUPS, KEYS, outcome_matrix
 from heaptrial.report.model import Report
-from heaptrial.report.tables import features, micro, profiled, scorecard, security, workloads
+from heaptrial.report.tables import (
+    features,
+    findings,
+    micro,
+    profiled,
+    scorecard,
+    security,
+    workloads,
+)
 from heaptrial.report.tables.ablation import ablation_table
 from heaptrial.report.tables.counters import counter_table
 from heaptrial.report.tables.model import Table
@@ -92,6 +100,9 @@ def _tables(summary: Summary) -> dict[str, object]:
         "properties": features.properties_table(summary),
         "abi_counts": features.abi_counts(summary),
         "abi": features.abi_differences(summary),
+        "hunts": findings.hunt_counts(summary),
+        "answers": findings.answers_table(summary),
+        "coverage": findings.coverage_table(summary),
         "micro": micro.micro_comparison(summary),
         "latency": micro.latency_tables(summary),
         "contributions": micro.contribution_tables(summary),
@@ -135,6 +146,7 @@ def render_html(report: Report) -> str:
                 (next(iter(rows.values())), _abi_reasons(rows))
                 for rows in features.abi_findings(summary).values()
             ],
+            shown_in=findings.shown_in,
             charts=report.charts,
             script=script,
             script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),

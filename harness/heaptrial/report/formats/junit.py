@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from heaptrial.judge.outcomes import STOPPED, Outcome
 from heaptrial.report.junit import Status, Test, junit_xml
 from heaptrial.report.model import Report
+from heaptrial.report.tables.findings import shown_in
 from heaptrial.summary import numbers
 from heaptrial.summary.model import BenchmarkRow, SecurityRow, Summary
 from heaptrial.text import counted
@@ -39,7 +40,16 @@ def _tests(summary: Summary) -> Iterator[Test]:
     for check in summary.conformance:
         message = f"{check.result}: {check.reason}" if check.reason else ""
         status: Status = "failure" if check.result == "fail" else "passed"
-        yield _test(check.allocator, "abi", check.check, status, message)
+        yield _test(check.allocator, check.suite, check.check, status, message)
+    for found in summary.findings:
+        message = f"{found.detail}; {shown_in(found)}. {found.file}"
+        yield _test(found.allocator, found.suite, found.id, "failure", message)
+    for hunt in summary.hunts:
+        if not any(
+            (f.allocator, f.suite) == (hunt.allocator, hunt.suite) for f in summary.findings
+        ):
+            message = f"no finding in {hunt.calls:,} calls"
+            yield _test(hunt.allocator, hunt.suite, "hunt", "passed", message)
     for cell in summary.properties:
         status = "passed" if cell.is_measured else "skipped"
         message = f"{cell.text} ({cell.reason or cell.unit})"

@@ -1,6 +1,14 @@
 """The tables of a document that is read from top to bottom, the most telling first."""
 
-from heaptrial.report.tables import features, micro, profiled, scorecard, security, workloads
+from heaptrial.report.tables import (
+    features,
+    findings,
+    micro,
+    profiled,
+    scorecard,
+    security,
+    workloads,
+)
 from heaptrial.report.tables.counters import counter_table
 from heaptrial.report.tables.model import Table
 from heaptrial.report.tables.replays import replay_table
@@ -17,6 +25,8 @@ def main_tables(summary: Summary) -> list[Table]:
         replay_table(summary),
         counter_table(summary),
         features.abi_differences(summary),
+        findings.hunt_counts(summary),
+        findings.findings_table(summary),
         *workloads.normalised_tables(summary),
         features.properties_table(summary),
     ]
@@ -30,6 +40,8 @@ def further_tables(summary: Summary) -> list[Table]:
         *micro.latency_tables(summary),
         *micro.contribution_tables(summary),
         micro.scaling_table(summary),
+        findings.answers_table(summary),
+        findings.coverage_table(summary),
         profiled.peak_pss(summary),
         profiled.perf_table(summary),
     ]
