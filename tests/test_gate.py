@@ -106,11 +106,13 @@ def test_a_broken_workload_never_passes(side, answer):
     assert "left out: fragile" in check_for(gated, "time").evidence
 
 
-@pytest.mark.parametrize(("side", "expected"), [("candidate:", "fail"), ("", "pass")])
-def test_only_a_new_abi_failure_fails(side, expected):
+@pytest.mark.parametrize(
+    ("side", "state", "status"), [("candidate:", "fail", 1), ("", "shared", 0)]
+)
+def test_only_a_new_abi_failure_fails(side, state, status):
     flawed = small_allocator("flawed")
     gated = gate(flawed, suites="abi", only="calloc-zeroes", env=f"{side}FLAW=dirty-calloc")
-    assert check_for(gated, "abi").answer == gated.verdict.answer == expected
+    assert (check_for(gated, "abi").state, gated.verdict.exit_status) == (state, status)
 
 
 @pytest.mark.parametrize(("cost", "answer"), [(110, "fail"), (104, "pass"), (50, "pass")])

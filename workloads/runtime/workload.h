@@ -43,6 +43,19 @@ static inline void report_metric(const char *name, double value) {
     printf("heaptrial-metric %s %.9g\n", name, value);
 }
 
+/* From the page tables: the kernel's running counters lag behind by many pages. */
+static inline double resident_kib(void) {
+    char text[512] = "";
+    int fd = open("/proc/self/smaps_rollup", O_RDONLY);
+    const char *field = read(fd, text, sizeof text - 1) > 0 ? strstr(text, "Rss:") : NULL;
+    if (!field) {
+        perror("/proc/self/smaps_rollup");
+        exit(1);
+    }
+    close(fd);
+    return strtod(field + strlen("Rss:"), NULL);
+}
+
 /* Writes to a new block, as any program would. A NULL fails the workload. */
 static inline char *touched(void *block) {
     if (!block) {

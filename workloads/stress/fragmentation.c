@@ -8,19 +8,6 @@
 #define LEAST_SIZE 64
 #define SURVIVOR_PERCENT 10
 
-/* From the page tables: the kernel's running counters lag behind by many pages. */
-static double resident_kib(void) {
-    char text[512] = "";
-    int fd = open("/proc/self/smaps_rollup", O_RDONLY);
-    const char *field = read(fd, text, sizeof text - 1) > 0 ? strstr(text, "Rss:") : NULL;
-    if (!field) {
-        perror("/proc/self/smaps_rollup");
-        exit(1);
-    }
-    close(fd);
-    return strtod(field + strlen("Rss:"), NULL);
-}
-
 int main(int argc, char **argv) {
     const size_t phase_bytes = number_argument(argc, argv, 1) << 20;
     /* The table is mapped apart, so that it does not count as memory that the allocator kept. */

@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from heaptrial.gate.evidence import Evidence, check_of
 from heaptrial.gate.model import Check, Want
 from heaptrial.gate.policy import Rule
-from heaptrial.judge.conformance import Conformity, judge_check, worst
 from heaptrial.judge.proof import unproved
-from heaptrial.model import Kind, Problem, Role, Subject
+from heaptrial.model import Problem, Role, Subject
 from heaptrial.model.causes import Absent
 from heaptrial.statistics.decisions import Answer
 from heaptrial.summary.wording import sentence
@@ -38,7 +37,7 @@ def start_up(evidence: Evidence) -> Check:
     return Check(rule="start-up", subject="first-malloc", answer=answer, evidence=text)
 
 
-def _confirmed(
+def confirmed(
     evidence: Evidence, rule: Rule, subject: Subject, role: Role, found: tuple[Answer, str]
 ) -> Check:
     runs = len(evidence.results.trials(subject, evidence.baseline, role))
@@ -52,7 +51,7 @@ def broken_controls(evidence: Evidence) -> Iterator[Check]:
         if subject.repeats.get(Role.CONTROL):
             cells = (evidence.cell(subject, n) for n in evidence.sides)
             answer, text = _compare(evidence, *(cell.control_failure for cell in cells))
-            yield _confirmed(
+            yield confirmed(
                 evidence, "broken", subject, Role.CONTROL, (answer, f"its control: {text}")
             )
 
@@ -62,32 +61,6 @@ def broken_workloads(evidence: Evidence) -> Iterator[Check]:
     for subject in evidence.measured.subjects:
         before, after = (failures.get((subject.suite, subject.id, n)) for n in evidence.sides)
         yield check_of("broken", subject, *_compare(evidence, before, after))
-
-
-def _conformity(evidence: Evidence, subject: Subject, allocator: str) -> Conformity:
-    return worst(map(judge_check, evidence.results.trials(subject, allocator, Role.RUN)))
-
-
-def _compare_runs(evidence: Evidence, before: Conformity, after: Conformity) -> tuple[Answer, str]:
-    baseline, candidate = evidence.baseline, evidence.candidate
-    if after.result is None:
-        return Answer.UNDECIDED, f"could not be checked under {candidate}: {sentence(after.reason)}"
-    if after.result != "fail":
-        return Answer.PASS, f"does not fail under {candidate}"
-    if before.result is None:
-        return Answer.UNDECIDED, f"could not be checked under {baseline}: {sentence(before.reason)}"
-    if before.result == "fail":
-        return Answer.PASS, f"not new: it fails under {baseline} too"
-    return (
-        Answer.FAIL,
-        f"fails under {candidate}, and not under {baseline}: {sentence(after.reason)}",
-    )
-
-
-def new_abi_failures(evidence: Evidence) -> Iterator[Check]:
-    for subject in evidence.results.subjects(Kind.CHECK):
-        runs = (_conformity(evidence, subject, n) for n in evidence.sides)
-        yield _confirmed(evidence, "abi", subject, Role.RUN, _compare_runs(evidence, *runs))
 
 
 def omitted(evidence: Evidence) -> Iterator[Check]:

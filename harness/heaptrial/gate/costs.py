@@ -8,7 +8,7 @@ from statistics import median
 from heaptrial.gate.evidence import Evidence, check_of, selected
 from heaptrial.gate.model import Check
 from heaptrial.gate.policy import Budget, Limits, Rule
-from heaptrial.model import PEAK_RSS, Role, Subject
+from heaptrial.model import PEAK_RSS, Metric, Role, Subject
 from heaptrial.statistics.combined import Combination
 from heaptrial.statistics.decisions import Answer, cost_within
 from heaptrial.statistics.paired import Estimate, hodges_lehmann
@@ -90,9 +90,17 @@ def slower(evidence: Evidence, limits: Limits, risk: float) -> Iterator[Check]:
         )
 
 
-def _memory_check(evidence: Evidence, subject: Subject, limits: Limits, risk: float) -> Check:
-    names = evidence.sides
-    before, after = (evidence.measured.metrics(subject.name, n)[PEAK_RSS.name] for n in names)
+_MEMORY_RULES: dict[Metric, tuple[Rule, str]] = {
+    PEAK_RSS: ("memory", "peak RSS"),
+    Metric.named("retained_rss_kib"): ("kept-memory", "RSS after everything was freed"),
+}
+
+
+def _memory_check(
+    evidence: Evidence, subject: Subject, metric: Metric, limits: Limits, risk: float
+) -> Check:
+    names, (rule, what) = evidence.sides, _MEMORY_RULES[metric]
+    before, after = (evidence.measured.metrics(subject.name, n)[metric.name] for n in names)
 
     def allowed(kib: float) -> float:
         return max(kib * (1 + limits.memory_percent / 100), kib + limits.memory_mib * 1024)
@@ -102,19 +110,25 @@ def _memory_check(evidence: Evidence, subject: Subject, limits: Limits, risk: fl
     answer = cost_within(lambda confidence: hodges_lehmann(over, confidence), len(over), 0, risk)
     was, now = (median(values[index] for index in rounds) for values in (before, after))
     text = (
-        f"peak RSS {quantity(PEAK_RSS.name, was)} under {names[0]}, and "
+        f"{what} {quantity(PEAK_RSS.name, was)} under {names[0]}, and "
         f"{quantity(PEAK_RSS.name, now)} under {names[1]} ({now / was - 1:+.0%}) in "
         f"{len(rounds)} rounds; the limit is {quantity(PEAK_RSS.name, allowed(was))}"
     )
     wants = evidence.more(subject, Role.RUN, *names) if answer is Answer.UNDECIDED else []
-    return check_of("memory", subject, answer, text, wants)
+    return check_of(rule, subject, answer, text, wants)
 
 
 def fatter(evidence: Evidence, limits: Limits, risk: float) -> Iterator[Check]:
     measured, names = evidence.measured, evidence.sides
     finished, _ = finished_by_all(measured, measured.subjects, "memory", names, names[0])
-    for subject in finished:
-        yield _memory_check(evidence, subject, limits, risk / len(finished))
+
+    def is_measured(subject: Subject, metric: Metric) -> bool:
+        before, after = (measured.metrics(subject.name, n).get(metric.name, {}) for n in names)
+        return any(after[index] and before.get(index) for index in after)
+
+    cells = [(s, metric) for s in finished for metric in _MEMORY_RULES if is_measured(s, metric)]
+    for subject, metric in cells:
+        yield _memory_check(evidence, subject, metric, limits, risk / len(cells))
 
 
 def within_budget(evidence: Evidence, budget: Budget, risk: float) -> Iterator[Check]:

@@ -15,10 +15,13 @@ Exceptable = Literal[
     "broken",
     "omitted",
     "abi",
+    "finding",
+    "answer",
     "lost-defence",
     "lost-detection",
     "time",
     "memory",
+    "kept-memory",
     "require",
     "property",
     "budget",
@@ -47,6 +50,8 @@ class Limits(Declared):
     memory_mib: Annotated[float, Field(ge=0, le=1e9)] = 1
     rate_points: Annotated[float, Field(gt=0, le=100)] = 20
     """A case passes once a fall of this many points in its rate is ruled out."""
+    faults: Literal["new", "any"] = "new"
+    """Which ABI failures and findings fail the gate: those that the baseline lacks, or all."""
 
 
 class Requirement(Declared):

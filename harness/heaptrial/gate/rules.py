@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from heaptrial.gate import breakage, costs
+from heaptrial.gate import breakage, costs, valid_use
 from heaptrial.gate.bounds import bounded_properties
 from heaptrial.gate.defences import lost_defences, required_outcomes
 from heaptrial.gate.evidence import Evidence
@@ -26,7 +26,8 @@ def _checks(evidence: Evidence, policy: Policy) -> Iterator[Check]:
     yield from lost_defences(evidence, limits.rate_points / 100, risk)
     yield from breakage.broken_controls(evidence)
     yield from breakage.broken_workloads(evidence)
-    yield from breakage.new_abi_failures(evidence)
+    yield from valid_use.findings(evidence, limits)
+    yield from valid_use.abi_checks(evidence, limits)
     yield from costs.slower(evidence, limits, risk)
     yield from costs.fatter(evidence, limits, risk)
     for requirement in policy.require:
