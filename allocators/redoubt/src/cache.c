@@ -12,8 +12,8 @@
 #define STOCKED_IDLE_CACHES 8
 /* A batch starts this short, and doubles each time that the thread needs another. */
 #define FIRST_BATCH_BYTES 512
-/* Past this many threads, batches shrink, though not below FIRST_BATCH_BYTES. */
-#define UNCROWDED_THREADS 64
+#define LONE_BATCH_BYTES clamp(REDOUBT_QUARANTINE_BYTES / 32, KIB, BATCH_BYTES)
+#define CROWD_BATCH_BYTES (512 * KIB) /* for all threads together */
 
 struct caches {
     lock_t lock;
@@ -149,10 +149,13 @@ static void shuffle(char **slots, size_t count, struct random *random) {
     *random = local;
 }
 
+/* A few threads need long batches, to meet less often at locks. A crowd cannot afford them. */
 static size_t most_batch_bytes(void) {
     size_t threads = PEEK(&roots.caches->busy_count);
-    if (threads <= UNCROWDED_THREADS) return BATCH_BYTES;
-    return larger(BATCH_BYTES * UNCROWDED_THREADS / threads, FIRST_BATCH_BYTES);
+    if (threads * threads * LONE_BATCH_BYTES <= CROWD_BATCH_BYTES) {
+        return smaller(threads * LONE_BATCH_BYTES, BATCH_BYTES);
+    }
+    return clamp(CROWD_BATCH_BYTES / threads, FIRST_BATCH_BYTES, BATCH_BYTES);
 }
 
 /* Never shorter than the freed slots that the bin holds. */

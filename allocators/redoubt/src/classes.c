@@ -4,10 +4,15 @@
 /* Past this, the pages of a slot that its block leaves untouched cost nothing. */
 #define FINEST_UP_TO (8 * KIB)
 
-/* Steps of 16 bytes, then eight to each doubling, then four. */
+/* Steps of 16 bytes, then eight to each doubling, then four. Programs often ask for a power of two,
+   which with its canary just misses a class, so some of those are followed closely by another. */
 static size_t next_slot_bytes(size_t slot_bytes) {
-    size_t steps = slot_bytes < FINEST_UP_TO ? 8 : 4;
-    return slot_bytes + larger(((size_t)1 << floor_log2(slot_bytes)) / steps, MIN_ALIGNMENT);
+    size_t doubling = (size_t)1 << floor_log2(slot_bytes);
+    if (slot_bytes == doubling && doubling >= KIB && doubling <= FINEST_UP_TO) {
+        return doubling + doubling / 32;
+    }
+    size_t step = larger(doubling / (slot_bytes < FINEST_UP_TO ? 8 : 4), MIN_ALIGNMENT);
+    return round_up(slot_bytes + 1, step);
 }
 
 static struct size_class describe(size_t slot_bytes) {

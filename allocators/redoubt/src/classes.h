@@ -15,11 +15,11 @@
 
 #define EMPTY_CLASS 1 /* blocks of no bytes, in slabs that are never accessible */
 #define FIRST_CLASS 2
-#define CLASS_LIMIT 74
+#define CLASS_LIMIT 78
 
 #define RECIPROCAL_SHIFT 42
-#define BATCH_SLOTS (REDOUBT_SHUFFLE_SLOTS > 32 ? 128 : 64)
-#define BATCH_BYTES larger(8 * KIB, REDOUBT_SHUFFLE_SLOTS * 256)
+#define BATCH_SLOTS (REDOUBT_SHUFFLE_SLOTS > 64 ? 128 : 64)
+#define BATCH_BYTES (32 * KIB)
 
 struct size_class {
     _Alignas(32) uint64_t reciprocal;

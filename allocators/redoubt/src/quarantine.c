@@ -4,6 +4,7 @@
 
 /* A class's newest slots lie outside the budget, so no other class can push them out. */
 #define RESERVED_BYTES (REDOUBT_QUARANTINE_BYTES / 128)
+#define LEAST_PAYMENT_BYTES (REDOUBT_QUARANTINE_BYTES / 32)
 #define LEAST_CAPACITY 8
 
 /* A ring, whose capacity is a power of two. */
@@ -104,7 +105,9 @@ static NOINLINE void make_the_fullest_pay(struct random *random) {
         struct queue *queue = queue_of(number);
         lock(&queue->lock);
         size_t held = PEEK(&queue->count);
-        count = release(queue, held, slots, roots.classes[number].batch_slots, random);
+        size_t over = excess(quarantine_budget_used(), REDOUBT_QUARANTINE_BYTES);
+        size_t wanted = (over + LEAST_PAYMENT_BYTES) / roots.classes[number].slot_bytes + 1;
+        count = release(queue, held, slots, smaller(wanted, BATCH_SLOTS), random);
         set_count(number, held - count);
         unlock(&queue->lock);
         slabs_give_back(number, slots, count);

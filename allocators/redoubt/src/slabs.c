@@ -4,8 +4,8 @@
 
 /* Idle memory is kept for a while, since a page fault costs as much as a hundred mallocs. */
 #define MOST_IDLE_BYTES (8 * MIB)
-/* A class that has filled this many slabs will fill the next, and faults are cheaper in bulk. */
-#define SLABS_BEFORE_POPULATING 4
+/* Faults are cheaper in bulk. After this many slabs, a class can afford one more that lies idle. */
+#define SLABS_BEFORE_POPULATING (100 / larger(REDOUBT_IDLE_PERCENT, 1))
 
 struct slab_list {
     struct slab *first, *last;
