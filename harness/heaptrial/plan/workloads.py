@@ -111,7 +111,8 @@ class _Planner:
                 library = str(compile_preload(Path(source)))
             except BuildError as error:
                 raise InputError(str(error)) from None
-            commands[Role.RUN].preload.append(library)
+            # libc follows, so that what an allocator lacks or forwards reaches no linked rival.
+            commands[Role.RUN].preload += [library, "libc.so.6"]
             commands[Role.RUN].files.append(library)
         if client := self.declaration.client:
             commands[Role.CLIENT] = self.command(client, [])

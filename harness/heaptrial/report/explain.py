@@ -54,12 +54,18 @@ def by_hand(command: Command, arm: Arm) -> str:
         return "/proc/self/fd/9"
 
     argv, env = invocation(command, arm, loadable)
-    variables = [f"{k}={v}" for k, v in env.items() if not k.startswith("HEAPTRIAL_")]
+    variables = [
+        f"{k}={v}"
+        for k, v in env.items()
+        if not k.startswith("HEAPTRIAL_") or k == "HEAPTRIAL_LOADER"
+    ]
     words = [shlex.join(["env", "-i", *variables, *argv]), *redirects]
     if command.input_path:
         words.append(f"<{shlex.quote(command.input_path)}")
     elif command.input is not None:
         words.insert(0, f"printf %s {shlex.quote(command.input)} |")
+    if command.output_path:
+        words.append(f">{shlex.quote(command.output_path)}")
     line = " ".join(words)
     return f"(cd {shlex.quote(command.folder)} && {line})" if command.folder else line
 
@@ -70,7 +76,7 @@ def in_container(line: str, image: Image | None, subject: Subject, arm: Arm) -> 
     files = map(Path, [*files_of(subject), *files_of(arm)])
     paths = {path for path in files if not belongs_to_system(path)}
     volumes = [word for path in sorted(paths) for word in ("-v", f"{path}:{path}:ro")]
-    options = ["--rm", "--init", "--network", "none", *volumes, "--entrypoint", "sh"]
+    options = ["--rm", "--network", "none", *volumes, "--entrypoint", "sh"]
     return shlex.join(
         ["docker", "run", *options, image.id.removeprefix("sha256:")[:12], "-c", line]
     )

@@ -9,7 +9,13 @@ Input = Annotated[str | None, options.flag("--input", "FILE", "Standard input fo
 Output = Annotated[str | None, options.flag("--output", "null|pipe|FILE", _OUTPUT)]
 
 
-@options.app.command(context_settings={"allow_interspersed_args": False})
+@options.app.command(
+    context_settings={"allow_interspersed_args": False},
+    epilog=options.examples(
+        "heaptrial bench -a scudo -- ./my-program",
+        "heaptrial bench -a scudo --input words.txt --output pipe -- sort",
+    ),
+)
 def bench(
     context: typer.Context,
     command: options.OwnCommand,

@@ -17,6 +17,7 @@
      PTRACE_O_TRACEEXIT | PTRACE_O_EXITKILL)
 /* A program that makes way for another within this time only started it, and counts as a part. */
 #define HANDOVER_NS 5000000
+#define KEPT_NAME_BYTES 15
 #define EVENTS_AT_ONCE 256
 
 /* The launcher's own side of each account, where no trial can write. */
@@ -49,10 +50,19 @@ static struct account *account_for(const struct process *process) {
     return &ledger->accounts[process - processes];
 }
 
-static void begin_program(struct process *process) {
+/* As ps names it or, where the kernel may have cut that short, as its file is called. */
+static void name_program(struct process *process) {
     char link[64], path[PATH_MAX] = "";
+    read_proc(process->pid, "comm", process->name, NAME_BYTES);
+    process->name[strcspn(process->name, "\n")] = '\0';
     snprintf(link, sizeof link, "/proc/%d/exe", process->pid);
-    if (readlink(link, path, sizeof path - 1) > 0) copy_file_name(process->name, path);
+    if (strlen(process->name) >= KEPT_NAME_BYTES && readlink(link, path, sizeof path - 1) > 0) {
+        copy_file_name(process->name, path);
+    }
+}
+
+static void begin_program(struct process *process) {
+    name_program(process);
     process->most_kib = process->mappings = 0;
     *account_for(process) = (struct account){.pid = process->pid};
 }

@@ -61,6 +61,14 @@ def _losses(summary: Summary) -> str:
     return joined("\n".join(lines), markdown_text(RULE)) if lines else ""
 
 
+def _environment(summary: Summary) -> str:
+    lines = [f"{label}: {text}" for label, text in notes.environment(summary).items()]
+    for arm in summary.allocators:
+        origin = f"{arm.name}: {arm.origin}, SHA-256 {arm.sha256[:12]}"
+        lines.append(". ".join([origin, *notes.arm_settings(arm)]))
+    return bullets(lines, len(lines))
+
+
 def render_markdown(report: Report) -> str:
     summary = report.summary
     blocks = [_opening(report), headed("Not measured", bullets(notes.problems(summary)))]
@@ -74,6 +82,10 @@ def render_markdown(report: Report) -> str:
             blocks.append(text)
         elif text:
             left_out.append(title)
+    if len(joined(*blocks, text := folded("Environment", _environment(summary)))) < MAX_CHARACTERS:
+        blocks.append(text)
+    else:
+        left_out.append("Environment")
     if left_out:
         blocks.append(markdown_text(f"Only in report.html, for length: {'; '.join(left_out)}."))
     return joined(*blocks) + "\n"
@@ -85,11 +97,6 @@ def render_whole_markdown(report: Report) -> str:
     charts = {
         topic: "\n".join(map(chart_markdown, found)) for topic, found in report.charts.items()
     }
-    facts = [f"{label}: {text}" for label, text in notes.environment(summary).items()]
-    origins = [
-        ". ".join([f"{a.name}: {a.origin}, SHA-256 {a.sha256[:12]}", *notes.arm_settings(a)])
-        for a in summary.allocators
-    ]
     blocks = [
         _opening(report),
         charts["tradeoff"],
@@ -104,6 +111,6 @@ def render_whole_markdown(report: Report) -> str:
             "More tables", *(folded(t.title, markdown_table(t)) for t in further_tables(summary))
         ),
         headed("Not measured", bullets(problems, len(problems))),
-        headed("Environment", bullets(facts + origins, len(facts + origins))),
+        headed("Environment", _environment(summary)),
     ]
     return joined(*blocks) + "\n"
