@@ -6,12 +6,13 @@ import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from heaptrial.builder import elf
+from heaptrial.builder import defences, elf
 from heaptrial.builder.cache import cached, file_sha256, source_files
 from heaptrial.builder.commands import find_tool, run_step, tool_banner
 from heaptrial.builder.compiler import compiler, compiler_identity, loader_relay, usable_cores
 from heaptrial.builder.sources import Fetched, fetch
 from heaptrial.builder.system import system_libc
+from heaptrial.builder.targets import cross_environment, current_build, target_libc, triple
 from heaptrial.catalogue.placeholders import files_under
 from heaptrial.catalogue.recipe import Recipe
 from heaptrial.catalogue.specs import Allocator
@@ -51,6 +52,11 @@ def _switch_words(recipe: Recipe) -> list[str]:
     return [w for name, s in recipe.switches.items() for w in (s.on if name in on else s.off)]
 
 
+def _chosen(recipe: Recipe, tools: dict[str, str]) -> dict[str, str | list[str]]:
+    machine = {"triple": triple(current_build().target)}
+    return {**machine, **recipe.vars, **tools, "switches": _switch_words(recipe)}
+
+
 def _copy_tree(source: Path, target: Path) -> None:
     target.mkdir()
     for file in source_files(source):
@@ -64,7 +70,7 @@ def _build_tree(
     allocator: Allocator, fetched: Fetched, tools: dict[str, str], progress: Progress
 ) -> Path:
     recipe, spec = allocator.recipe, allocator.spec
-    chosen: dict[str, str | list[str]] = {**recipe.vars, **tools, "switches": _switch_words(recipe)}
+    chosen, cross = _chosen(recipe, tools), cross_environment(current_build().target)
     uses_cxx = any("{cxx}" in word for step in recipe.build for word in step)
 
     def make(folder: Path) -> None:
@@ -80,7 +86,7 @@ def _build_tree(
         else:
             _copy_tree(fetched.tree, tree)
         for step in filter(None, steps):
-            run_step(f"building {allocator.name}", step, tree, folder / "build.log", env)
+            run_step(f"building {allocator.name}", step, tree, folder / "build.log", cross | env)
 
     compilers = [compiler_identity(uses_cxx), [tool_banner(tool) for tool in tools.values()]]
     key = [fetched.key, recipe.build, recipe.build_env, chosen, compilers]
@@ -95,7 +101,8 @@ def _library_in(tree: Path, pattern: str, spec: str) -> Path:
 
 
 def _system_library(soname: str) -> Path:
-    libc = system_libc()
+    target = current_build().target
+    libc = target_libc(target) if target else system_libc()
     path = libc.with_name(soname) if libc else None
     if path is None or not path.exists():
         raise UnavailableError(
@@ -110,10 +117,14 @@ def check_tools(recipe: Recipe) -> dict[str, str]:
 
 def build_allocator(allocator: Allocator, progress: Progress) -> Arm:
     recipe, source, spec = allocator.recipe, allocator.recipe.source, allocator.spec
-    tools = check_tools(recipe)
-    if source.system is not None:
-        path = _system_library(source.system)
-        tree, origin = path.parent, f"the system's {source.system}"
+    defences.check_target(recipe)
+    tools, soname = check_tools(recipe), defences.LIBC if source.is_absent else source.system
+    if soname is not None:
+        path = _system_library(soname)
+        tree, origin = (
+            allocator.folder if source.is_absent else path.parent,
+            f"the system's {soname}",
+        )
     elif source.library is not None:
         path = allocator.folder / source.library
         tree, origin = path.parent, "a ready-made library"
@@ -122,13 +133,20 @@ def build_allocator(allocator: Allocator, progress: Progress) -> Arm:
         tree = _build_tree(allocator, fetched, tools, progress) if recipe.build else fetched.tree
         pattern = _expand_text(recipe.library or "", recipe.vars, spec)
         path, origin = _library_in(tree, pattern, spec), fetched.origin
-    if source.system != "libc.so.6":  # known to define malloc, and slow to search
-        elf.check_library(path)
-    values = {**recipe.vars, "folder": str(tree), "library": str(path)}
+    if soname != defences.LIBC:  # known to define malloc, and slow to search
+        elf.check_library(path, current_build().target)
+    values = {**_chosen(recipe, tools), "folder": str(tree), "library": str(path)}
+    toolchain = None
+    if table := recipe.compile:
+        words = _expand_words(table.words, values | {"folder": "{folder}"}, spec)
+        own = [str(path), *files_under("folder", tree, words)]
+        toolchain = defences.toolchain_of(table, lambda w: _expand_words(w, values, spec), own)
+    if source.is_absent and (linked := defences.linked_allocator(toolchain)):
+        path, soname, origin = linked, None, f"the compiler's {linked.name}"
     prefix = _with_program(_expand_words(recipe.prefix, values, spec), allocator)
     named = files_under("folder", tree, [*recipe.prefix, *recipe.env.values()])
     relay = [str(loader_relay())] if prefix and elf.is_loader(Path(prefix[0])) else []
-    return Arm(
+    arm = Arm(
         name=allocator.name,
         spec=spec,
         summary=recipe.summary,
@@ -136,13 +154,14 @@ def build_allocator(allocator: Allocator, progress: Progress) -> Arm:
         origin=origin,
         path=str(path),
         sha256=file_sha256(path),
-        soname=source.system,
+        soname=soname,
         env={key: _expand_text(value, values, spec) for key, value in recipe.env.items()},
         prefix=prefix,
         relay="".join(relay),
         build=_build_settings(recipe),
         files=[str(path), *prefix[:1], *relay, *named],
     )
+    return defences.equipped(arm, recipe, toolchain)
 
 
 def _build_settings(recipe: Recipe) -> dict[str, str]:

@@ -5,6 +5,7 @@ import platform
 import shlex
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,15 +13,20 @@ from heaptrial.builder.cache import cached, files_digest
 from heaptrial.builder.commands import run_step, tool_banner
 from heaptrial.builder.remedies import installing
 from heaptrial.builder.system import glibc_version
+from heaptrial.builder.targets import cross_compiler, current_build
 from heaptrial.catalogue.names import as_name
 from heaptrial.errors import BuildError, InputError, UnavailableError
+from heaptrial.model.arm import Toolchain
 from heaptrial.paths import NATIVE, data_folder
 
 # No optimiser may remove the misuse, and no check of the compiler's may take the credit.
-CASE_FLAGS = ("-O0", "-fno-builtin", "-U_FORTIFY_SOURCE", "-fno-stack-protector", "-fPIE")
+CASE_FLAGS = ("-O0", "-g1", "-fno-builtin", "-U_FORTIFY_SOURCE", "-fno-stack-protector", "-fPIE")
 CASE_RUNTIME_FLAGS = ("-O2", *CASE_FLAGS[1:])
 # Ubuntu's compiler fortifies at -O2 unasked, which would change the calls that are timed.
 WORKLOAD_FLAGS = ("-O2", "-fno-builtin", "-U_FORTIFY_SOURCE", "-fPIE")
+# These follow a recipe's flags. The optimiser must not know what malloc and free do, nor see into
+# the runtime, where the marked misuse is.
+_KEEP_THE_MISUSE = ("-fno-builtin", "-fno-lto")
 _CXX_FLAGS = ("-std=gnu++17", "-fsized-deallocation")
 _LINK_PROGRAM = ("-pie", "-pthread", "-Wl,--as-needed", "-ldl", "-lm")
 _PRELOAD_FLAGS = (
@@ -40,6 +46,8 @@ def usable_cores() -> int:
 
 
 def compiler(cxx: bool = False) -> list[str]:
+    if target := current_build().target:
+        return cross_compiler(target, cxx)
     variable, usual = ("CXX", "c++") if cxx else ("CC", "cc")
     command = shlex.split(os.environ.get(variable, "")) or [usual]
     if not tool_banner(*command):
@@ -61,16 +69,27 @@ def compiler_identity(cxx: bool = False) -> list[str]:
     ]
 
 
+def _toolchain_compiler(toolchain: Toolchain, cxx: bool) -> list[str]:
+    command = (toolchain.cxx if cxx else toolchain.cc) or compiler(cxx)
+    if not tool_banner(*command):
+        raise UnavailableError(f"[compile] names the compiler '{command[0]}', which does not run")
+    return command
+
+
 def compile_file(
     name: str,
     sources: Sequence[Path],
     flags: Sequence[str],
     include: Sequence[Path] = (),
     link: Sequence[str] = (),
+    toolchain: Toolchain | None = None,
 ) -> Path:
     """Builds one output. It is rebuilt when a source, or a header beside one, changes."""
     cxx = any(source.suffix in (".cc", ".cpp") for source in sources)
     flags = [*flags, *(_CXX_FLAGS if cxx else ())]
+    command = _toolchain_compiler(toolchain, cxx) if toolchain else compiler(cxx)
+    if toolchain:
+        flags += [*toolchain.flags, *_KEEP_THE_MISUSE]
     folders = {*include, *(source.parent for source in sources)}
     headers = [header for folder in folders for header in folder.glob("*.h")]
     contents = sorted(files_digest([file]) for file in [*sources, *headers])
@@ -78,18 +97,26 @@ def compile_file(
     def make(folder: Path) -> None:
         includes = [f"-I{path.absolute()}" for path in include]
         inputs = [str(source.absolute()) for source in sources]
-        argv = [*compiler(cxx), *flags, *includes, *inputs, *link, "-o", f"./{name}"]
+        # Debugging data must not make a program differ from one checkout to the next.
+        includes += [
+            f"-fdebug-prefix-map={path.absolute()}=." for path in (folder, *sorted(folders))
+        ]
+        argv = [*command, *flags, *includes, *inputs, *link, "-o", f"./{name}"]
         run_step(f"compiling {sources[0]}", argv, folder, folder / "build.log")
 
     key = [compiler_identity(cxx), flags, list(link), contents]
+    if toolchain:
+        key.append([*command, tool_banner(*command), toolchain.digest])
     return cached("programs", name, key, make) / name
 
 
 def _compile_program(source: Path, flags: Sequence[str], include: list[Path], *more: Path) -> Path:
     if not source.is_file():
         raise InputError(f"{source}: no such source file")
+    toolchain = current_build().toolchain
+    link = [*_LINK_PROGRAM, *(toolchain.link_flags if toolchain else ())]
     try:
-        return compile_file(as_name(source.stem), [source, *more], flags, include, _LINK_PROGRAM)
+        return compile_file(as_name(source.stem), [source, *more], flags, include, link, toolchain)
     except BuildError as error:
         raise InputError(str(error)) from None
 
@@ -97,7 +124,8 @@ def _compile_program(source: Path, flags: Sequence[str], include: list[Path], *m
 def case_runtime() -> Path:
     """The marks and helpers, as one object that every case links."""
     sources = sorted((data_folder("exploits") / "runtime").glob("*.c"))
-    return compile_file("runtime.o", sources, [*CASE_RUNTIME_FLAGS, "-r", "-nostdlib"], [NATIVE])
+    flags = [*CASE_RUNTIME_FLAGS, "-r", "-nostdlib"]
+    return compile_file("runtime.o", sources, flags, [NATIVE], (), current_build().toolchain)
 
 
 def compile_cases(sources: Iterable[Path]) -> dict[Path, Path]:
@@ -121,7 +149,8 @@ def compile_all(build: Callable[[Path], Path], sources: Iterable[Path]) -> dict[
     unique = list(dict.fromkeys(sources))
     pool = ThreadPoolExecutor(usable_cores())
     try:
-        return dict(zip(unique, pool.map(build, unique), strict=True))
+        started = [pool.submit(copy_context().run, build, source) for source in unique]
+        return {source: one.result() for source, one in zip(unique, started, strict=True)}
     finally:
         pool.shutdown(cancel_futures=True)
 
@@ -134,15 +163,20 @@ class Tools:
     tally: Path
 
 
-def native_tools() -> Tools:
-    def sources(folder: str) -> list[Path]:
-        return sorted((NATIVE / folder).glob("*.c"))
+def _sources_in(folder: str) -> list[Path]:
+    return sorted((NATIVE / folder).glob("*.c"))
 
-    observer_flags = [*_PRELOAD_FLAGS, *_OBSERVER_FLAGS]
+
+def observer_and_witness() -> tuple[Path, Path]:
+    flags = [*_PRELOAD_FLAGS, *_OBSERVER_FLAGS]
+    observer = compile_file("observer.so", _sources_in("observer"), flags, [NATIVE], ["-ldl"])
+    return observer, compile_preload(NATIVE / "witness.c")
+
+
+def native_tools() -> Tools:
     return Tools(
-        compile_file("launcher", sources("launcher"), ["-O2"], [NATIVE]),
-        compile_file("observer.so", sources("observer"), observer_flags, [NATIVE], ["-ldl"]),
-        compile_file("witness.so", [NATIVE / "witness.c"], _PRELOAD_FLAGS, link=["-ldl"]),
+        compile_file("launcher", _sources_in("launcher"), ["-O2"], [NATIVE]),
+        *observer_and_witness(),
         compile_preload(NATIVE / "tally.c", "-fexceptions"),
     )
 

@@ -7,14 +7,17 @@ from functools import cache
 from pathlib import Path
 
 from heaptrial.builder.commands import attempt, failure, find_tool, run_step, unpack
+from heaptrial.builder.targets import current_build
 from heaptrial.catalogue.recipe import Need
 from heaptrial.errors import UnavailableError
+from heaptrial.model.arm import Target
 from heaptrial.paths import cache_folder
 
 APT = Need(
     tool="apt-get",
     remedy="use --container bookworm, or name an installed library, as in -a NAME=/path/lib.so",
 )
+_ARCHITECTURES = {Target.AARCH64: "arm64"}
 _APT_SETTINGS = Path("/etc/apt")
 
 
@@ -37,12 +40,17 @@ def _write_source_lists(folder: Path) -> None:
 
 
 @cache
-def _updated_private_lists(home: Path, for_source: bool) -> list[str]:
+def _updated_private_lists(home: Path, for_source: bool, target: Target | None) -> list[str]:
     """apt options for package lists of our own, since the system's may be empty or stale."""
     from filelock import FileLock
 
     (home / "lists" / "partial").mkdir(parents=True, exist_ok=True)
     settings = [f"Dir::State::Lists={home}/lists", f"Dir::Cache={home}", "Debug::NoLocking=1"]
+    if target:
+        settings += [
+            f"APT::{key}={_ARCHITECTURES[target]}" for key in ("Architecture", "Architectures")
+        ]
+        settings.append("Dir::State::Status=/dev/null")
     with FileLock(home / "update.lock"):
         if for_source:
             _write_source_lists(home / "sources")
@@ -57,18 +65,20 @@ def _updated_private_lists(home: Path, for_source: bool) -> list[str]:
 def _download(verb: list[str], choices: str, folder: Path, log: Path) -> None:
     for_source = verb[0] == "source"
     names = [name.strip() for name in choices.split("|")]
-    if not for_source and attempt(["apt-get", *verb, names[0]], folder, log):
+    target = None if for_source else current_build().target
+    if not for_source and not target and attempt(["apt-get", *verb, names[0]], folder, log):
         return
-    home = cache_folder() / "apt" / f"{release()}-{verb[0]}".replace(" ", "-")
-    options = _updated_private_lists(home, for_source)
+    home = cache_folder() / "apt" / f"{release()}-{target or verb[0]}".replace(" ", "-")
+    options = _updated_private_lists(home, for_source, target)
     if any(attempt(["apt-get", *options, *verb, name], folder, log) for name in names):
         return
     if b"Failed to fetch" in log.read_bytes():
         raise failure(f"downloading {names[0]}", log)
     if b"Failed to fetch" in (home / "update.log").read_bytes():
         raise failure(f"updating the package lists to find {names[0]}", home / "update.log")
+    kind = f"{target} package" if target else "package"
     raise UnavailableError(
-        f"{release()} has no package {' or '.join(names)}", advice="try --container bookworm"
+        f"{release()} has no {kind} {' or '.join(names)}", advice="try --container bookworm"
     )
 
 

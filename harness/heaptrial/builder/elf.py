@@ -9,7 +9,9 @@ from pathlib import Path
 
 from elftools.elf.elffile import ELFFile
 
+from heaptrial.builder.symbols import MACHINES
 from heaptrial.errors import InputError
+from heaptrial.model.arm import Target
 
 _ELF_MAGIC = b"\x7fELF"
 _DF_1_PIE = 0x08000000
@@ -31,18 +33,17 @@ def _architecture(elf: ELFFile) -> str:
 
 
 @contextmanager
-def _native_elf(path: Path) -> Iterator[ELFFile]:
+def _native_elf(path: Path, target: Target | None = None) -> Iterator[ELFFile]:
     if not _first_line(path).startswith(_ELF_MAGIC):
         raise InputError(f"{path}: not an ELF file")
     with Path("/proc/self/exe").open("rb") as file:
-        here = _architecture(ELFFile(file))
+        here = f"64-bit {MACHINES[target]}" if target else _architecture(ELFFile(file))
     with path.open("rb") as file:
         try:
             elf = ELFFile(file)
             if _architecture(elf) != here:
-                raise InputError(
-                    f"{path}: built for {_architecture(elf)}, but this machine is {here}"
-                )
+                whose = "the target" if target else "this machine"
+                raise InputError(f"{path}: built for {_architecture(elf)}, but {whose} is {here}")
             yield elf
         except InputError:
             raise
@@ -55,8 +56,8 @@ def _defines_malloc(elf: ELFFile) -> bool:
     return any(s.name == "malloc" and s["st_shndx"] != "SHN_UNDEF" for s in table.iter_symbols())
 
 
-def check_library(path: Path) -> None:
-    with _native_elf(path) as elf:
+def check_library(path: Path, target: Target | None = None) -> None:
+    with _native_elf(path, target) as elf:
         dynamic = next(elf.iter_segments("PT_DYNAMIC"), None)
         if elf["e_type"] != "ET_DYN" or dynamic is None:
             raise InputError(f"{path}: not a shared library; build it with -shared -fPIC")
@@ -68,7 +69,7 @@ def check_library(path: Path) -> None:
             raise InputError(f"{path}: exports no malloc, so preloading it would change nothing")
 
 
-def check_program(path: Path) -> None:
+def check_program(path: Path, target: Target | None = None) -> None:
     """A script is checked through its interpreter."""
     first_line = _first_line(path)
     if not os.access(path, os.X_OK):
@@ -77,7 +78,7 @@ def check_program(path: Path) -> None:
         path = Path(os.fsdecode(words[0]))
     if path.exists() and path.stat().st_mode & (stat.S_ISUID | stat.S_ISGID):
         raise InputError(f"{path}: setuid or setgid, so the loader would ignore LD_PRELOAD")
-    with _native_elf(path) as elf:
+    with _native_elf(path, target) as elf:
         if (interpreter := next(elf.iter_segments("PT_INTERP"), None)) is None:
             raise InputError(f"{path}: statically linked, so no allocator can be preloaded")
         if _MUSL.fullmatch(Path(interpreter.get_interp_name()).name):

@@ -6,6 +6,7 @@ from pathlib import Path
 from heaptrial.builder import crates, debian
 from heaptrial.builder.cache import cached, tree_digest
 from heaptrial.builder.commands import find_tool, run_step
+from heaptrial.builder.targets import current_build
 from heaptrial.catalogue.recipe import Need
 from heaptrial.catalogue.specs import Allocator
 from heaptrial.errors import InputError
@@ -52,6 +53,8 @@ def fetch(allocator: Allocator, progress: Progress) -> Fetched:
 
     from_debian = source.debian or source.debian_source
     identity = [source.model_dump(exclude_defaults=True), debian.release() if from_debian else ""]
+    if source.debian and (target := current_build().target):
+        identity.append(target)
     folder = cached("sources", source.crate or "source", identity, download)
     origin = (folder / "origin").read_text("utf-8")
     return Fetched(folder / "tree", origin, f"{folder.name} {origin}")

@@ -1,4 +1,5 @@
-"""The two flags whose values have parts: `--suite NAME[=DIR]` and `--env [ALLOCATOR:]KEY=VALUE`."""
+"""The two flags whose values have parts: `--suite [ALLOCATOR:]NAME[=DIR]`,
+`--env [ALLOCATOR:]KEY=VALUE`."""
 
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -12,11 +13,14 @@ class SuiteChoice(NamedTuple):
     name: str
     place: str | None = None
     """DIR as it was typed."""
+    allocator: str | None = None
+    """Set if DIR is that allocator's own build of the suite."""
 
     @classmethod
     def parse(cls, text: str) -> Self:
-        name, has_place, place = text.partition("=")
-        return cls(name, place if has_place else None)
+        left, has_place, place = text.partition("=")
+        allocator, colon, name = left.rpartition(":")
+        return cls(name, place if has_place else None, allocator if colon else None)
 
     @property
     def folder(self) -> Path | None:
@@ -27,7 +31,8 @@ class SuiteChoice(NamedTuple):
         return self._replace(place=str((root / self.folder).resolve())) if self.folder else self
 
     def __str__(self) -> str:
-        return self.name if self.place is None else f"{self.name}={self.place}"
+        name = self.name if self.allocator is None else f"{self.allocator}:{self.name}"
+        return name if self.place is None else f"{name}={self.place}"
 
 
 class Assignment(NamedTuple):

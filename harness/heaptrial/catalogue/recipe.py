@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from heaptrial.catalogue.names import Name, Variable
 from heaptrial.tomlfile import Declared, Text
@@ -10,6 +10,7 @@ from heaptrial.tomlfile import Declared, Text
 SOURCE_KINDS = ("system", "debian", "debian_source", "crate", "folder", "git", "library")
 
 Step = Annotated[list[Text], Field(min_length=1)]
+Words = Annotated[list[Text], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
 Package = Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9.+-]*( *\| *[a-z0-9][a-z0-9.+-]*)*$")]
 Version = Annotated[str, Field(pattern=r"^[0-9][0-9A-Za-z.+-]*$")]
 
@@ -40,8 +41,13 @@ class Source(Declared):
         return self
 
     @property
+    def is_absent(self) -> bool:
+        """malloc then comes from what the recipe's compiler links, or from libc."""
+        return all(getattr(self, kind) is None for kind in SOURCE_KINDS)
+
+    @property
     def is_ready_made(self) -> bool:
-        return self.system is not None or self.library is not None
+        return self.system is not None or self.library is not None or self.is_absent
 
 
 class Need(Declared):
@@ -62,8 +68,26 @@ class Switch(Declared):
     requires: list[Name] = Field(default_factory=list)
 
 
+class Compile(Declared):
+    """How this arm's cases and workloads are built."""
+
+    cc: Words = Field(default_factory=list)
+    cxx: Words = Field(default_factory=list)
+    flags: list[Text] = Field(default_factory=list)
+    link_flags: list[Text] = Field(default_factory=list)
+    symbol: Text = ""
+    """A glob for a symbol that instrumented programs use."""
+
+    @property
+    def words(self) -> list[str]:
+        return [*self.cc, *self.cxx, *self.flags, *self.link_flags]
+
+
 class Variant(Declared):
     summary: str = ""
+    caveat: str = ""
+    compile: Compile | None = None
+    memory_tagging: bool = False
     library: Text | None = None
     vars: dict[Name, Text | list[Text]] = Field(default_factory=dict)
     switches: dict[Name, bool] = Field(default_factory=dict)
@@ -75,7 +99,15 @@ class Recipe(Declared):
     summary: str = ""
     caveat: str = ""
     default: bool = False
-    source: Source
+    tool: bool = False
+    """It is for testing, not for production, and is ranked apart."""
+    slowdown: Annotated[float, Field(ge=1, le=1000)] = 1
+    """Multiplies every time limit."""
+    report_status: Annotated[int, Field(ge=2, le=255)] | None = None
+    """The exit status by which the prefix says that it found an error."""
+    memory_tagging: bool = False
+    compile: Compile | None = None
+    source: Source = Field(default_factory=Source.model_construct)
     needs: dict[Name, Need] = Field(default_factory=dict)
     build: list[Step] = Field(default_factory=list)
     build_env: dict[Variable, Text] = Field(default_factory=dict)
@@ -88,7 +120,14 @@ class Recipe(Declared):
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
-        if self.source.is_ready_made and (self.build or self.library or self.switches):
+        if self.source.is_absent and (
+            self.build or self.library or not (self.compile or self.prefix)
+        ):
+            raise ValueError("the key 'source' is required")
+        if self.report_status and not self.prefix:
+            raise ValueError("expected 'report_status' only with a 'prefix'")
+        has_idle_switches = self.switches and not self.compile
+        if self.source.is_ready_made and (self.build or self.library or has_idle_switches):
             raise ValueError("a ready-made library takes no 'build', 'library' or 'switches'")
         if not self.source.is_ready_made and self.library is None:
             raise ValueError("the key 'library' is required: the built file, or a glob for it")
@@ -107,6 +146,9 @@ class Recipe(Declared):
         return self.model_copy(
             update={
                 "summary": variant.summary or self.summary,
+                "caveat": variant.caveat or self.caveat,
+                "compile": variant.compile or self.compile,
+                "memory_tagging": variant.memory_tagging or self.memory_tagging,
                 "default": False,
                 "library": variant.library or self.library,
                 "vars": self.vars | variant.vars,

@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 from heaptrial.catalogue.choices import Assignment, SuiteChoice
 from heaptrial.catalogue.specs import DEFAULT_BASELINE
 from heaptrial.errors import InputError
+from heaptrial.model.arm import Target
 from heaptrial.tomlfile import Declared, Text, parse_toml, read_text, validate
 
 SETTINGS_FILE = Path("heaptrial.toml")
@@ -34,10 +35,15 @@ class Settings(Declared):
     perf: bool = False
     instructions: bool = False
     containers: list[Text] = Field(default_factory=list)
+    target: Annotated[Target, Field(strict=False)] | None = None
     shard: Text | None = None
     scheduler: Text | None = None
     command: list[Text] = Field(default_factory=list)
     """What `bench` times, in place of any suite."""
+    crashes: Text | None = None
+    control: Text | None = None
+    timeout_s: Annotated[float, Field(gt=0, le=86400)] | None = None
+    """For `try`: the inputs that the command is given, and the time limit of each run."""
     stdin: Text | None = None
     stdout: Text | None = None
     """For `bench`: the file that each run reads; and null, pipe or the file that it writes."""
@@ -46,6 +52,8 @@ class Settings(Declared):
     def _streams_have_a_command(self) -> Self:
         if (self.stdin or self.stdout) and not self.command:
             raise ValueError("stdin and stdout are for `bench`, as --input and --output")
+        if (self.crashes or self.control or self.timeout_s) and not self.command:
+            raise ValueError("crashes, control and timeout_s are for `try`")
         return self
 
     @property
@@ -53,7 +61,8 @@ class Settings(Declared):
         return [SuiteChoice.parse(text) for text in dict.fromkeys(self.suites)]
 
     def choice_of(self, suite: str) -> SuiteChoice:
-        return next((one for one in self.suite_choices if one.name == suite), SuiteChoice(suite))
+        shared = (one for one in self.suite_choices if one.allocator is None)
+        return next((one for one in shared if one.name == suite), SuiteChoice(suite))
 
     @property
     def assignments(self) -> list[Assignment]:

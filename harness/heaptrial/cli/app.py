@@ -107,6 +107,9 @@ Perf = Annotated[
     bool | None,
     flag("--perf", None, "Add perf's counters, and the time spent inside the allocator."),
 ]
+Target = Annotated[
+    _Text, flag("--target", "aarch64", "Cross-compile, and run the untimed suites under qemu-user.")
+]
 Containers = Annotated[_Texts, flag("--container", "NAME", _IMAGE)]
 Shard = Annotated[_Text, flag("--shard", "I/N", "Run one of N parts, for `merge`.")]
 Scheduler = Annotated[_Text, flag("--scheduler", "ADDRESS", "Run on a Dask cluster.")]

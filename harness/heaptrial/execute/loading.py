@@ -12,7 +12,8 @@ from heaptrial.model import Arm, Command
 
 CONTAINED_ENVIRONMENT = {"PATH": "/usr/local/bin:/usr/bin:/bin", "LC_ALL": "C"}
 # The loader splits LD_PRELOAD at spaces and colons, expands $, and has no way to quote.
-UNQUOTABLE = re.compile(r"[\s:$]")
+# qemu splits its variables at commas.
+UNQUOTABLE = re.compile(r"[\s:$,]")
 
 
 def loadable_path(library: str, aliases: Path) -> str:
@@ -60,11 +61,14 @@ def invocation(
     preloads = [library, *map(loadable, command.preload)]
     env = CONTAINED_ENVIRONMENT | command.env | arm.env
     if helper is not None:
-        preloads.insert(0, loadable(str(helper)))
+        preloads.insert(0, loadable(arm.helpers.get(helper.name, str(helper))))
         env |= {"HEAPTRIAL_LIBRARY": library, "HEAPTRIAL_PROGRAM": command.argv[0]}
         if arm.prefix and not arm.relay:
             env["HEAPTRIAL_PREFIX"] = "1"
     env["LD_PRELOAD"] = ":".join(preloads)
+    if arm.emulator:
+        # The emulator's own loader must not see the target's libraries.
+        return [*arm.emulator, "-E", f"LD_PRELOAD={env.pop('LD_PRELOAD')}", *command.argv], env
     if arm.relay:
         return _relayed(command.argv, env, arm.prefix, loadable(arm.relay))
     return [*arm.prefix, *command.argv], env

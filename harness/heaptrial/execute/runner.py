@@ -9,6 +9,7 @@ from pathlib import Path
 
 from heaptrial.builder.compiler import Tools
 from heaptrial.builder.standalone import compile_standalone
+from heaptrial.builder.targets import building_for
 from heaptrial.errors import HeaptrialError
 from heaptrial.execute import perf
 from heaptrial.execute.launcher import Launcher
@@ -17,7 +18,9 @@ from heaptrial.execute.memory import memory_sampled
 from heaptrial.execute.running import Running, started
 from heaptrial.execute.servers import served
 from heaptrial.execute.staging import staged
+from heaptrial.execute.stops import completed
 from heaptrial.model import PROFILED, Arm, Command, Facts, Job, Key, Role, Step, Subject, Trial
+from heaptrial.model.subject import REFERENCES
 
 PROOF_TIMEOUT_S = 10.0
 LINGER_S = 1.0
@@ -26,7 +29,8 @@ FOLLOWING_SLOWDOWN = 2
 
 def is_followed(step: Step) -> bool:
     """The tally can stand only in front of a library that this machine's loader preloads."""
-    return step.role is Role.WARMUP and bool(step.arm.path) and step.arm.target is None
+    arm = step.arm
+    return step.role is Role.WARMUP and bool(arm.path) and not (arm.target or arm.report_status)
 
 
 def _followed(command: Command, linger_s: float) -> Command:
@@ -70,7 +74,8 @@ class Runner:
     ) -> Iterator[Facts]:
         launcher = self.launcher(isolated=not command.network)
         loadable = partial(loadable_path, aliases=launcher.folder)
-        return launcher.run(command, *invocation(command, arm, loadable, helper), repeat)
+        seen = launcher.run(command, *invocation(command, arm, loadable, helper), repeat)
+        return (completed(facts, arm) for facts in seen)
 
     def _proof_command(self, subject: Subject) -> Command:
         """The subject's own program. The witness ends it before main, so it does no work."""
@@ -131,7 +136,8 @@ class Runner:
         if not command.compiles_input:
             return self.launch(command.model_copy(update={"input": text}), arm, 1, helper)
         try:
-            program = compile_standalone(text)
+            with building_for(arm.target):
+                program = compile_standalone(text)
         except HeaptrialError as error:
             return iter([Facts(wall_ns=0, start_error=error.cause)])
         return self.launch(command.model_copy(update={"argv": [str(program)]}), arm, 1, helper)
@@ -146,7 +152,7 @@ class Runner:
         helper = self.tools.observer if command.observe else None
         if is_followed(step):
             command, helper = _followed(command, LINGER_S), self.tools.tally
-        arm = subject.reference if step.role is Role.REFERENCE and subject.reference else step.arm
+        arm = subject.reference if step.role in REFERENCES and subject.reference else step.arm
         if not step.inputs:
             return self.launch(command, arm, repeat, helper)
         return (
@@ -156,8 +162,8 @@ class Runner:
         )
 
     def run(self, job: Job) -> Iterator[Trial]:
-        subject = job.subject
         for step in job.steps:
+            subject = job.subject.under(step.arm)
             for index, facts in zip(step.indices, self._facts(subject, step), strict=True):
                 key = Key(subject.suite, subject.id, step.arm.name, step.role, index)
                 yield Trial.of(key, facts)

@@ -9,9 +9,10 @@ from heaptrial.judge.outcomes import Judgement, Outcome
 from heaptrial.judge.outside import judge_outside, outside_control_failure
 from heaptrial.judge.own import judge_own, own_control_failure
 from heaptrial.judge.reference import read_reference
-from heaptrial.model import Problem, Role, Subject, Trial
+from heaptrial.judge.tried import judge_tried, read_findings, tried_control_failure
+from heaptrial.model import Kind, Problem, Role, Subject, Trial
 from heaptrial.model.causes import NoVerdict
-from heaptrial.model.subject import OUTSIDE_KINDS
+from heaptrial.model.subject import OUTSIDE_KINDS, REFERENCES
 from heaptrial.store.results import Results
 
 
@@ -48,6 +49,10 @@ def judge_cell(results: Results, subject: Subject, allocator: str) -> Cell:
         runs = [t for n in results.allocators for t in results.trials(subject, n, Role.REFERENCE)]
         judge = partial(judge_outside, subject, read_reference(subject, runs))
         control_failure = outside_control_failure
+    elif subject.kind is Kind.TRIED:
+        runs = [t for r in REFERENCES for t in results.trials(subject, results.allocators[0], r)]
+        judge = partial(judge_tried, read_findings(runs), bool(controls))
+        control_failure = tried_control_failure
     failed = next(filter(control_failure, controls), None)
     failure = control_failure(failed) if failed else None
     if trials and not controls and subject.repeats.get(Role.CONTROL):

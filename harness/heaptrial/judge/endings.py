@@ -7,6 +7,7 @@ from heaptrial.model.causes import Absent, Ending, NoVerdict, Place
 from heaptrial.model.trial import Owner, StopKind
 
 MEMORY_FAULTS = (signal.SIGSEGV, signal.SIGBUS)
+_TRAPS = (signal.SIGILL, signal.SIGTRAP)
 
 
 def ended_cleanly(trial: Facts) -> bool:
@@ -32,15 +33,26 @@ def ending_and_place(trial: Facts) -> Problem:
     return Ending.AT(ending(trial), place(trial))
 
 
+def _is_compiled_defence(trial: Facts) -> bool:
+    """A compiler's check or trap is the defence on trial only where the arm asked for it."""
+    stop = trial.stop
+    if stop is None or not trial.instrumented:
+        return False
+    is_trap = stop.deliberate and stop.signal in _TRAPS and stop.owner is Owner.PROGRAM
+    return is_trap or stop.kind is StopKind.COMPILER_CHECK
+
+
 def allocator_stopped_it(trial: Facts) -> bool:
-    """The allocator's code ended the process on purpose: by abort, trap or exit."""
+    """The arm ended the process on purpose: by abort, trap, exit, or a check of tags."""
     stop = trial.stop
     if trial.limit:
         return False
     if stop is None:
         # Only an exit system call made by hand gets past the observer unnoted.
         return trial.exit is not None and bool(trial.open_call)
-    is_allocators = bool(stop.call) or stop.owner is Owner.ALLOCATOR
+    if stop.tag_fault or _is_compiled_defence(trial):
+        return True
+    is_allocators = bool(stop.call) or stop.owner in (Owner.ALLOCATOR, Owner.TOOL)
     return stop.deliberate and is_allocators and stop.kind is not StopKind.COMPILER_CHECK
 
 
@@ -58,4 +70,5 @@ def why_spoiled(trial: Facts) -> Problem | None:
         return NoVerdict.OUT_OF_MEMORY()
     if trial.signal == signal.SIGKILL and not stop and not trial.limit:
         return NoVerdict.KILLED()
-    return NoVerdict.COMPILER_CHECK() if stop and stop.kind is StopKind.COMPILER_CHECK else None
+    is_stray_check = stop and stop.kind is StopKind.COMPILER_CHECK and not trial.instrumented
+    return NoVerdict.COMPILER_CHECK() if is_stray_check else None

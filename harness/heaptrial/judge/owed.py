@@ -3,6 +3,7 @@
 from heaptrial.judge.proof import unproved
 from heaptrial.judge.timing import workload_failure
 from heaptrial.model import ALLOCATOR_ITSELF, Arm, Kind, Role, Subject
+from heaptrial.model.subject import REFERENCES
 from heaptrial.store.results import Results
 
 # The fewest that give an exact 95% interval.
@@ -37,6 +38,10 @@ def _profiled_runs(results: Results, subject: Subject) -> dict[Role, int]:
 
 def owed(results: Results, subject: Subject, arm: Arm) -> dict[Role, int]:
     """How many trials of each role, counting those that have run. The arm must be usable."""
+    if not subject.is_built_for(arm):
+        return {}
+    if subject.kind is Kind.TRIED and arm.name != results.allocators[0]:
+        return {role: n for role, n in subject.repeats.items() if role not in REFERENCES}
     if not subject.timed:
         return subject.repeats
     counts = {Role.PROOF: 1, Role.WARMUP: 1}

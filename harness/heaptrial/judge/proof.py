@@ -33,6 +33,8 @@ def unproved(
     results: Results, allocator: str, subject: Subject = ALLOCATOR_ITSELF
 ) -> Problem | None:
     """Why nothing may be said of the allocator, in general or in one subject's program."""
+    if not all(subject.is_built_for(a) for a in results.manifest.plan.arms if a.name == allocator):
+        return Absent.NOT_INSTRUMENTED()
     for trial in results.trials(subject, allocator, Role.PROOF):
         if failure := proof_failure(trial):
             has_died = failure.cause in (NoVerdict.BEFORE_PROGRAM, NoVerdict.AT_FIRST_CALL)

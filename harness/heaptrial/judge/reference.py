@@ -8,9 +8,9 @@ from heaptrial.model.causes import Ending, Misstep, NoVerdict
 from heaptrial.model.trial import BadFree, FaultPlace
 
 # As in native/checker.c.
-_MISUSE_STATUS = 97
+MISUSE_STATUS = 97
 
-_BAD_FREES = {
+BAD_FREES = {
     BadFree.REPEATED: Misstep.SECOND_FREE,
     BadFree.INTERIOR: Misstep.INTERIOR_FREE,
     BadFree.FOREIGN: Misstep.FOREIGN_FREE,
@@ -39,8 +39,8 @@ class Reference(NamedTuple):
 
 def _misuse_in(checked: Trial, heap: Heap) -> Misuse | None:
     if heap.bad_free:
-        return Misuse(_BAD_FREES[heap.bad_free](), heap.bad_free_call, is_call=True)
-    if checked.exit != _MISUSE_STATUS or not heap.fault_place:
+        return Misuse(BAD_FREES[heap.bad_free](), heap.bad_free_call, is_call=True)
+    if checked.exit != MISUSE_STATUS or not heap.fault_place:
         return None
     what = Misstep.USE_AFTER_FREE if heap.fault_place is FaultPlace.FREED else Misstep.OUT_OF_BOUNDS
     return Misuse(what(), heap.calls_finished, is_call=False)

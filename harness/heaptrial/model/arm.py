@@ -18,6 +18,10 @@ class Toolchain(BaseModel):
     cxx: list[str] = []
     flags: list[str] = []
     link_flags: list[str] = []
+    symbol: str = ""
+    """A glob for a symbol that instrumented programs use."""
+    digest: str = ""
+    """Of the recipe's own files that these words name."""
 
 
 class Arm(BaseModel):
@@ -44,3 +48,13 @@ class Arm(BaseModel):
     """What it needs, as absolute paths: its library, and what its variables and prefix name."""
     toolchain: Toolchain | None = None
     target: Target | None = None
+    emulator: list[str] = []
+    helpers: dict[str, str] = {}
+    """The target's builds of the observer and the witness, by file name."""
+    sample: str = ""
+    """A program built as this arm's cases are, in which its malloc is proved."""
+    tool: bool = False
+    slowdown: float = 1
+    """Multiplies every time limit."""
+    report_status: int | None = None
+    """The exit status by which the prefix says that it found an error."""

@@ -56,6 +56,7 @@ class Absent(Cause):
     NO_DEPENDENCY = "the loader cannot find {}: install it, or give its folder in LD_LIBRARY_PATH"
     OLD_DEPENDENCY = "this system's {} is too old: it lacks {}; build the library here"
     NO_ROOM = "{}; {}"
+    NOT_INSTRUMENTED = "not instrumented: the program is not built with this arm's compiler"
     UNPROVED = "not shown to be in effect"
 
 

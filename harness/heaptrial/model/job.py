@@ -36,7 +36,7 @@ class Job:
 def job_of(subject: Subject, steps: Iterable[Step], done: Container[Key] = ()) -> list[Job]:
     """The steps, less their finished trials, as one job or as none."""
     left = []
-    for step in steps:
+    for step in (step for step in steps if subject.is_built_for(step.arm)):
         name = (subject.suite, subject.id, step.arm.name, step.role)
         if indices := tuple(i for i in step.indices if Key(*name, i) not in done):
             left.append(replace(step, indices=indices))

@@ -21,6 +21,8 @@ class Kind(StrEnum):
     """It misuses the heap and runs on. Its reference run is under the checker."""
     QUESTION = "outside-question"
     """It prints its cue if it reached a goal. Its reference run is under the checker."""
+    TRIED = "tried"
+    """The user's own program, with one input. Its reference runs are under the checker."""
     CHECK = "check"
     HUNT = "hunt"
     """Each RUN tries a batch of generated sequences, and each CONFIRM one finding's program."""
@@ -31,7 +33,7 @@ class Kind(StrEnum):
 
 
 OUTSIDE_KINDS = (Kind.EXPLOIT, Kind.MISUSE, Kind.QUESTION)
-SECURITY_KINDS = (Kind.OWN, *OUTSIDE_KINDS)
+SECURITY_KINDS = (Kind.OWN, Kind.TRIED, *OUTSIDE_KINDS)
 
 
 class Role(StrEnum):
@@ -40,6 +42,8 @@ class Role(StrEnum):
     BUG = "bug"
     CONTROL = "control"
     REFERENCE = "reference"
+    REFERENCE_ALIGNED = "reference-aligned"
+    REFERENCE_FRONT = "reference-front"
     PROOF = "proof"
     WARMUP = "warmup"
     RUN = "run"
@@ -51,6 +55,7 @@ class Role(StrEnum):
     SAMPLES = "perf-record"
 
 
+REFERENCES = (Role.REFERENCE, Role.REFERENCE_ALIGNED, Role.REFERENCE_FRONT)
 PROFILED = (Role.MEMORY, Role.COUNTERS, Role.SAMPLES)
 """Roles that repeat RUN under a profiler. That costs time, so they are never timed."""
 
@@ -93,6 +98,8 @@ class Subject(BaseModel):
     kind: Kind
     summary: str = ""
     commands: dict[Role, Command]
+    builds: dict[str, dict[Role, Command]] = {}
+    """What replaces those commands for each arm that has its own build of the program."""
     repeats: dict[Role, int]
     """Trials under each allocator. For a timed subject, RUN's are the rounds."""
     reference: Arm | None = None
@@ -115,6 +122,23 @@ class Subject(BaseModel):
     @property
     def name(self) -> str:
         return f"{self.suite}/{self.id}"
+
+    def is_built_for(self, arm: Arm) -> bool:
+        """A compiled defence is not in a program that was built without it."""
+        return arm.toolchain is None or arm.name in self.builds or self.kind is Kind.PROOF
+
+    def under(self, arm: Arm) -> "Subject":
+        """As that arm runs it: its own build, with its time limits and its emulator."""
+        if not (arm.sample or arm.name in self.builds or arm.slowdown > 1):
+            return self
+        commands = {}
+        for role, command in (self.commands | self.builds.get(arm.name, {})).items():
+            argv = command.argv or list(filter(None, [arm.sample]))
+            update = {"argv": argv, "timeout_s": command.timeout_s * arm.slowdown}
+            commands[role] = command.model_copy(update=update)
+        machine = arm.model_dump(include={"target", "emulator", "helpers"})
+        reference = self.reference and self.reference.model_copy(update=machine)
+        return self.model_copy(update={"commands": commands, "reference": reference})
 
     def metric_named(self, name: str) -> Metric:
         reading = self.details.metrics.get(name)

@@ -19,7 +19,7 @@ ABSENT = -1
 Limit = StrEnum("Limit", "TIME MEMORY THREADS DISK STARTING STOPPING")
 Stage = StrEnum("Stage", "NONE STARTED MISUSED FINISHED")
 StopKind = StrEnum("StopKind", "NONE SIGNAL EXIT ASSERT COMPILER_CHECK")
-Owner = StrEnum("Owner", "UNKNOWN PROGRAM ALLOCATOR LIBC OBSERVER")
+Owner = StrEnum("Owner", "UNKNOWN PROGRAM ALLOCATOR LIBC OBSERVER TOOL")
 FaultPlace = StrEnum("FaultPlace", "FREED BORDER LIVE ELSEWHERE")
 BadFree = StrEnum("BadFree", "REPEATED INTERIOR FOREIGN MISMATCHED MISSIZED")
 
@@ -40,6 +40,18 @@ class Marks:
 
 
 @dataclass(slots=True)
+class Frame:
+    """One call on the stack at a stop. Its function, file and line are known from symbols."""
+
+    offset: Count
+    object: str = ""
+    owner: Owner = Owner.UNKNOWN
+    function: str = ""
+    file: str = ""
+    line: Count = 0
+
+
+@dataclass(slots=True)
 class Stop:
     """What the observer saw end the process."""
 
@@ -53,6 +65,8 @@ class Stop:
     out_of_memory: Flag = False
     in_access: Flag = False
     hit_access: Flag = False
+    tag_fault: Flag = False
+    frames: tuple[Frame, ...] = ()
 
 
 @dataclass(slots=True)
@@ -98,6 +112,8 @@ class Facts:
     unfollowed: Flag = False
     attached: Flag = False
     forwards: Flag = False
+    instrumented: Flag = False
+    own_exit: Count = 0
     operations: Count = ABSENT
     open_call: str = ""
     marks: Marks | None = None

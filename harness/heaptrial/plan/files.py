@@ -22,7 +22,8 @@ def belongs_to_system(path: Path) -> bool:
 def files_of(model: Arm | Subject) -> list[str]:
     if isinstance(model, Arm):
         return model.files
-    files = [file for command in model.commands.values() for file in command.files]
+    commands = [c for build in (model.commands, *model.builds.values()) for c in build.values()]
+    files = [file for command in commands for file in command.files]
     return files + (model.reference.files if model.reference else [])
 
 
@@ -53,5 +54,6 @@ def with_files_moved(model: Placed, move: Callable[[Path], str]) -> Placed:
         "reference",
         "details",
     }
+    places |= {"builds", "sample", "helpers", "emulator"}
     changes = {key: moved(table[key]) for key in places & table.keys()} if files else {}
     return model.model_validate(table | changes)

@@ -5,6 +5,7 @@ from collections import Counter
 from pathlib import Path
 
 from heaptrial.builder.allocators import build_allocator
+from heaptrial.builder.targets import building_for
 from heaptrial.catalogue.choices import SuiteChoice
 from heaptrial.catalogue.names import NAME_RULE, is_name
 from heaptrial.catalogue.settings import Settings
@@ -12,9 +13,11 @@ from heaptrial.catalogue.specs import Allocator, default_names, resolve_all
 from heaptrial.catalogue.weights import STANDARD_WEIGHTS
 from heaptrial.errors import BuildError, InputError, UnavailableError
 from heaptrial.model import Arm, Subject
+from heaptrial.plan.builds import add_own_builds, check_own_folders, emulable
 from heaptrial.plan.environment import variables_by_arm, warn_of_dropped_tuning
 from heaptrial.plan.model import Omission, Plan
 from heaptrial.plan.own_command import BENCH, bench_subject
+from heaptrial.plan.own_program import TRY, tried_subjects
 from heaptrial.plan.suite import Request, matches
 from heaptrial.plan.suites import known_suites
 from heaptrial.plan.suites.own import case_subjects
@@ -55,7 +58,8 @@ def suite_requests(settings: Settings, progress: Progress) -> list[Request]:
         for name, suite in known_suites().items()
         if settings.profile in suite.profiles or (settings.only and suite.profiles)
     ]
-    requests = [_request(choice, settings, progress) for choice in settings.suite_choices or usual]
+    shared = [choice for choice in settings.suite_choices if choice.allocator is None]
+    requests = [_request(choice, settings, progress) for choice in shared or usual]
     if not (settings.suites or settings.only):
         requests += [
             Request(name, None, settings, progress, part=suite.quick_part)
@@ -102,6 +106,9 @@ def _check_selection(requests: list[Request], only: list[str]) -> None:
 
 
 def plan_subjects(settings: Settings, progress: Progress) -> tuple[list[Subject], list[Omission]]:
+    if settings.crashes is not None:
+        request = Request(TRY, None, settings, progress)
+        return tried_subjects(request), request.omissions
     if settings.command:
         return [bench_subject(Request(BENCH, None, settings, progress))], []
     requests = suite_requests(settings, progress)
@@ -113,6 +120,9 @@ def plan_subjects(settings: Settings, progress: Progress) -> tuple[list[Subject]
         if count > 1:
             raise InputError(f"two declarations share the id {name}: rename one")
     omissions = [omission for request in requests for omission in request.omissions]
+    if settings.target:
+        subjects, unfit = emulable(subjects, settings.target)
+        omissions += unfit
     if not subjects:
         reasons = "".join(f"; {o.subject}: {o.reason}" for o in omissions[:3])
         raise UnavailableError(f"nothing selected can run here{reasons}")
@@ -139,8 +149,13 @@ def make_plan(settings: Settings, progress: Progress) -> Plan:
     allocators = resolve_all(settings.allocators or default_names(), settings.baseline)
     variables = variables_by_arm(settings.assignments, [allocator.name for allocator in allocators])
     weights = own_weights(Path(settings.weights)) if settings.weights else STANDARD_WEIGHTS
-    subjects, left_out = plan_subjects(settings, progress)
-    arms, unavailable = _build_arms(allocators, bool(settings.allocators), progress)
+    choices = settings.suite_choices
+    check_own_folders(choices, [allocator.name for allocator in allocators])
+    with building_for(settings.target):
+        subjects, left_out = plan_subjects(settings, progress)
+        arms, unavailable = _build_arms(allocators, bool(settings.allocators), progress)
+    if not settings.command:
+        add_own_builds(subjects, arms, suite_requests(settings, progress), _subjects_of, choices)
     for arm in arms:
         arm.env |= variables[arm.name]
     warn_of_dropped_tuning(arms, progress)

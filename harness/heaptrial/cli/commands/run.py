@@ -28,6 +28,7 @@ def run(
     out: options.Out = None,
     resume: options.Resume = False,
     weights: options.Weights = None,
+    target: options.Target = None,
     containers: options.Containers = None,
     shard: options.Shard = None,
     scheduler: options.Scheduler = None,

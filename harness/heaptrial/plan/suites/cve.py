@@ -2,6 +2,7 @@
 
 from heaptrial.builder.compiler import compile_cases
 from heaptrial.builder.conda import fetch_conda_package
+from heaptrial.builder.targets import building_for
 from heaptrial.catalogue.cases import Case, ReleaseHeader, declarations
 from heaptrial.errors import UnavailableError
 from heaptrial.model import Subject
@@ -30,7 +31,9 @@ def _release_subjects(request: Request) -> list[Subject]:
             libraries = _libraries(header)
         except UnavailableError as error:
             raise error.about(f"the suite {RELEASES}") from None
-        subject = case_subject(request, case, compile_cases([case.source])[case.source])
+        # The bug is in the release, which no arm's compiler built.
+        with building_for(request.settings.target):
+            subject = case_subject(request, case, compile_cases([case.source])[case.source])
         for command in subject.commands.values():
             command.env |= libraries
             command.files += libraries.values()

@@ -77,7 +77,7 @@ def _chosen(request: Request, programs: list[Program]) -> list[Program]:
     chosen = [program for program in wanted if not program.left_out]
     if chosen:
         # One build made them all, so one shows whether they can take a preloaded allocator.
-        check_program(chosen[0].path)
+        check_program(chosen[0].path, request.settings.target)
     return chosen
 
 

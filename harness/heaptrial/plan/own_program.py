@@ -1,0 +1,122 @@
+"""The subjects of `heaptrial try`: the user's program, with each of its crashing inputs."""
+
+import os
+import shutil
+from pathlib import Path
+
+from heaptrial.builder import symbols
+from heaptrial.builder.cache import cached, file_sha256
+from heaptrial.builder.compiler import compile_file
+from heaptrial.errors import InputError
+from heaptrial.model import Command, Kind, Role, Subject
+from heaptrial.model.command import MEMORY_CAP_KIB
+from heaptrial.paths import NATIVE, user_path
+from heaptrial.plan.model import reference_arm
+from heaptrial.plan.own_command import own_command
+from heaptrial.plan.suite import Request
+
+TRY = "try"
+MOST_INPUTS = 10_000
+MOST_INPUT_BYTES = 1 << 30
+TIMEOUT_S = 10.0
+
+_PLACEHOLDER = "{input}"
+_OBSERVE_ALL = {"HEAPTRIAL_TRACK": "1", "HEAPTRIAL_TREE": "1", "HEAPTRIAL_FRAMES": "1"}
+# A block can touch a guard on one side only, and to the byte only if it is not aligned.
+_GUARDS = {Role.REFERENCE: "back", Role.REFERENCE_ALIGNED: "aligned", Role.REFERENCE_FRONT: "front"}
+_CHECKER_SLOWDOWN = 3
+_AFL_NOTE = "README.txt"
+
+
+def _name(path: Path) -> str:
+    return os.fsencode(path).decode("utf-8", "backslashreplace")
+
+
+def _inputs(request: Request, path: Path) -> dict[str, Path]:
+    if not path.is_dir():
+        return {_name(Path(path.name)): path}
+    found = {}
+    for entry in sorted(path.iterdir()):
+        name = _name(entry.relative_to(path))
+        if not entry.is_file():
+            request.omit(name, "not a file; to try a folder, name it with --input")
+        elif name.startswith(".") or name == _AFL_NOTE:
+            request.omit(name, "taken for the fuzzer's own note; to try it, name it with --input")
+        else:
+            found[name] = entry
+    if not 0 < len(found) <= MOST_INPUTS:
+        raise InputError(f"--input {path}: expected 1 to {MOST_INPUTS:,} files, not {len(found):,}")
+    return found
+
+
+def _copy(flag: str, path: Path) -> str:
+    """The program gets a copy, since it may change or remove what it is given."""
+    try:
+        if path.stat().st_size > MOST_INPUT_BYTES or not path.is_file():
+            raise InputError(f"{flag} {path}: expected a file of at most 1 GiB")
+        key = [file_sha256(path), _name(Path(path.name))]
+    except OSError as error:
+        raise InputError(f"{flag} {path}: {error.strerror}") from None
+
+    def make(folder: Path) -> None:
+        shutil.copyfile(path, folder / path.name)
+
+    copy = cached("tried", "input", key, make) / path.name
+    if not copy.is_file() or file_sha256(copy) != key[0]:
+        make(copy.parent)
+    return str(copy)
+
+
+def _fed(command: Command, file: str) -> Command:
+    argv = [word.replace(_PLACEHOLDER, file) for word in command.argv]
+    fed = {"argv": argv} if argv != command.argv else {"input_path": file}
+    return command.model_copy(update={"files": [*command.files, file], **fed})
+
+
+def _program(request: Request) -> Command:
+    command = own_command(request.settings.command)
+    if any(symbols.uses_symbol(command.argv[0], f"__{kind}san_init") for kind in "amt"):
+        raise InputError(
+            f"{request.settings.command[0]}: built with a sanitizer, which brings its own malloc",
+            advice="build it without -fsanitize",
+        )
+    contained = {
+        "env": command.env | _OBSERVE_ALL,
+        "timeout_s": request.settings.timeout_s or TIMEOUT_S,
+        "memory_kib": MEMORY_CAP_KIB,
+        "network": False,
+        "observe": True,
+    }
+    return command.model_copy(update=contained)
+
+
+def _checked(command: Command, guard: str) -> Command:
+    env, timeout_s = command.env | {"HEAPTRIAL_GUARD": guard}, command.timeout_s * _CHECKER_SLOWDOWN
+    return command.model_copy(update={"env": env, "timeout_s": timeout_s})
+
+
+def tried_subjects(request: Request) -> list[Subject]:
+    settings, program = request.settings, _program(request)
+    inputs = _inputs(request, user_path(settings.crashes or ""))
+    controls = {}
+    if settings.control is not None:
+        controls[Role.CONTROL] = _fed(program, _copy("--control", user_path(settings.control)))
+    flags = ["-O2", "-shared", "-fPIC", "-fno-builtin", "-DFOR_REAL_PROGRAMS"]
+    checker = reference_arm(compile_file("checker.so", [NATIVE / "checker.c"], flags))
+    subjects = []
+    for name, path in inputs.items():
+        bug = _fed(program, _copy("--input", path))
+        once = {role: _checked(bug, guard) for role, guard in _GUARDS.items()} | controls
+        subject = Subject(
+            suite=TRY,
+            id=name,
+            kind=Kind.TRIED,
+            summary="Your own program, with this input.",
+            commands=once | {Role.BUG: bug},
+            repeats=dict.fromkeys(once, 1) | {Role.BUG: request.trials},
+            reference=checker,
+            family=_name(Path(Path(program.argv[0]).name)),
+            variant=name,
+        )
+        subjects.append(subject)
+    return subjects
