@@ -9,6 +9,7 @@ from heaptrial.catalogue.settings import MAX_REPEATS
 from heaptrial.model import Job, Kind, Role, Subject, Trial
 from heaptrial.pipeline import hunting, schedule
 from heaptrial.pipeline.site import Executor
+from heaptrial.plan.contents import changed_files
 from heaptrial.progress import Progress
 from heaptrial.statistics.stopping import next_look
 from heaptrial.store.folder import RunFolder
@@ -100,13 +101,21 @@ def _next_rounds(results: Results) -> list[tuple[Subject, int]]:
     return wanted
 
 
+def _forget_outputs(folder: RunFolder) -> None:
+    """A file that was written during the warm-up is an output, and may change again."""
+    known = folder.results.manifest.fingerprints
+    if outputs := set(changed_files(known)):
+        folder.amend(fingerprints={file: known[file] for file in known if file not in outputs})
+
+
 def measure(folder: RunFolder, executor: Executor, progress: Progress) -> Recorder:
     """Each stage is worked out after the one before, whose failures it leaves out."""
     results, recorder = folder.results, Recorder(folder, executor, progress)
     executor.run(schedule.pending_proofs(results), folder.append)
     recorder.run("cases", [schedule.pending_untimed(results)])
     hunt(recorder, results.manifest.settings.budget or 0)
-    recorder.run("warm-up", [schedule.pending_warmups(results)])
+    if recorder.run("warm-up", [schedule.pending_warmups(results)]):
+        _forget_outputs(folder)
     deadline = time.monotonic() + _budget_left_s(results)
     recorder.run("timing", [schedule.pending_rounds(results)])
     while time.monotonic() < deadline:

@@ -5,7 +5,8 @@ from pathlib import Path
 from heaptrial.builder.cache import has_content
 from heaptrial.catalogue.settings import Settings
 from heaptrial.errors import InputError
-from heaptrial.model import Arm
+from heaptrial.model import Arm, Subject
+from heaptrial.plan.contents import changed_files
 from heaptrial.plan.host import Host
 from heaptrial.plan.model import Plan
 from heaptrial.store.manifest import Manifest
@@ -50,6 +51,11 @@ def resumed_settings(stored: Manifest, given: Settings) -> Settings:
     return narrowed(settings, plan.arms)
 
 
+def _starts(subject: Subject) -> list[object]:
+    commands = subject.commands.values()
+    return [(command.argv, command.input, command.input_path) for command in commands]
+
+
 def check_unchanged(stored: Manifest, plan: Plan, host: Host) -> None:
     """`plan` is what the stored settings give now."""
     for key in _SAME_SYSTEM + (() if stored.host.machines else _SAME_HARDWARE):
@@ -58,10 +64,10 @@ def check_unchanged(stored: Manifest, plan: Plan, host: Host) -> None:
     for old, new in zip(stored.plan.arms, plan.arms, strict=True):
         if old.model_dump(include=_SAME_ARM) != new.model_dump(include=_SAME_ARM):
             raise _refusal(f"the library of {old.name} has changed since the run began")
+    if changed := changed_files(stored.fingerprints):
+        raise _refusal(f"{changed[0]} has changed since the run began")
     current = {subject.name: subject for subject in plan.subjects}
     for subject in stored.plan.subjects:
         now = current.get(subject.name)
-        if now is None or any(
-            command.argv != now.commands[role].argv for role, command in subject.commands.items()
-        ):
+        if now is None or _starts(now) != _starts(subject):
             raise _refusal(f"{subject.name} has changed since the run began")

@@ -10,16 +10,10 @@ from heaptrial.errors import HeaptrialError, InputError
 from heaptrial.pipeline.measure import measure
 from heaptrial.pipeline.resume import check_unchanged, resumed_settings
 from heaptrial.pipeline.site import Site
+from heaptrial.plan.contents import changed_files, fingerprints
 from heaptrial.plan.shards import DEFAULT_SEED, parse_shard, split
 from heaptrial.report.formats import write_reports
-from heaptrial.store.folder import (
-    RunFolder,
-    check_is_free,
-    latest_folder,
-    new_folder,
-    timestamp,
-    write_whole,
-)
+from heaptrial.store.folder import RunFolder, check_is_free, latest_folder, new_folder, timestamp
 from heaptrial.store.manifest import Manifest, read_manifest
 from heaptrial.summary.model import Summary
 from heaptrial.summary.summarise import summarise
@@ -44,11 +38,13 @@ def begin_run(settings: Settings, site: Site) -> RunFolder:
     if any(command.network for subject in plan.subjects for command in subject.commands.values()):
         host.network_cut = host.image is not None  # a container has none to keep
     path = new_folder() if settings.out is None else Path(settings.out)
+    beside = {}
     if part:
         plan, shard = split(plan, *part)
-        write_whole(path / SHARD, json.dumps(shard.model_dump()) + "\n")
-    recorded = site.recorded(settings)
-    return RunFolder(path, Manifest(created=timestamp(), settings=recorded, host=host, plan=plan))
+        beside[SHARD] = json.dumps(shard.model_dump()) + "\n"
+    manifest = Manifest(created=timestamp(), settings=site.recorded(settings), host=host, plan=plan)
+    manifest.fingerprints = fingerprints(plan, in_image=host.image is not None)
+    return RunFolder(path, manifest, beside)
 
 
 def folder_to_resume(given: Settings) -> Path:
@@ -72,10 +68,12 @@ def report_on(folder: RunFolder) -> Finished:
 
 
 def check_libraries(folder: RunFolder, site: Site) -> None:
-    if changed := site.changed_libraries(folder.results.manifest.plan.arms):
+    manifest = folder.results.manifest
+    changed = [f"the library of {name}" for name in site.changed_libraries(manifest.plan.arms)]
+    changed += [file for file in changed_files(manifest.fingerprints) if not Path(file).is_dir()]
+    if changed:
         raise HeaptrialError(
-            f"the library of {changed[0]} changed during the run, so no report is written; "
-            "start a new run"
+            f"{changed[0]} changed during the run, so no report is written; start a new run"
         )
 
 

@@ -2,7 +2,7 @@
 
 import fcntl
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from itertools import count
@@ -11,7 +11,6 @@ from typing import Self
 
 from heaptrial.errors import HeaptrialError, InputError
 from heaptrial.model import Trial
-from heaptrial.plan.host import Host
 from heaptrial.store.manifest import MANIFEST, Manifest
 from heaptrial.store.results import MAX_LINE_BYTES, TRIALS, Results, load_results
 from heaptrial.store.trials import trial_line
@@ -82,19 +81,21 @@ class RunFolder:
 
     results: Results
 
-    def __init__(self, path: Path, new: Manifest | None = None) -> None:
-        """Starts a run from `new`, or else goes on with the one that is there."""
+    def __init__(
+        self, path: Path, new: Manifest | None = None, beside: Mapping[str, str] | None = None
+    ) -> None:
+        """Starts a run from `new`, with other files `beside` it, or else goes on with one."""
         self.path = path
         with writing(path / TRIALS):
             path.mkdir(parents=True, exist_ok=True)
             self._file = os.open(path / TRIALS, os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o666)
         try:
-            self._claim(new)
+            self._claim(new, beside or {})
         except BaseException:
             os.close(self._file)
             raise
 
-    def _claim(self, new: Manifest | None) -> None:
+    def _claim(self, new: Manifest | None, beside: Mapping[str, str]) -> None:
         try:
             fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
@@ -103,7 +104,8 @@ class RunFolder:
             check_is_free(self.path)
             if os.fstat(self._file).st_size:
                 raise InputError(f"{self.path} already holds {TRIALS}: choose another --out")
-            write_whole(self.path / MANIFEST, new.as_json())
+            for name, text in {**beside, MANIFEST: new.as_json()}.items():
+                write_whole(self.path / name, text)
         self.results = Results(new) if new else load_results(self.path)
         self._drop_torn_line()
 
@@ -113,9 +115,9 @@ class RunFolder:
         if not tail.endswith(b"\n"):
             os.ftruncate(self._file, start + tail.rfind(b"\n") + 1)
 
-    def describe_host(self, host: Host) -> None:
-        """For a run that machines join as it goes."""
-        self.results.manifest = self.results.manifest.model_copy(update={"host": host})
+    def amend(self, **fields: object) -> None:
+        """For what is learnt as the run goes, such as the machines that join it."""
+        self.results.manifest = self.results.manifest.model_copy(update=fields)
         write_whole(self.path / MANIFEST, self.results.manifest.as_json())
 
     def append(self, trial: Trial) -> None:

@@ -29,6 +29,8 @@ class Manifest(BaseModel):
     settings: Settings
     host: Host
     plan: Plan
+    fingerprints: dict[str, str] = {}
+    """By path, of the files that the trials run and read."""
 
     def as_json(self) -> str:
         # The standard library's encoder, because it can write a path that is not UTF-8.

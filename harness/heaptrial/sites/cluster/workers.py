@@ -106,7 +106,7 @@ class Workers:
     def _note_machine(self, machine: Machine) -> None:
         host = self._folder.results.manifest.host
         if machine.label not in {known.label for known in host.machines}:
-            self._folder.describe_host(host.spread_over([*host.machines, machine]))
+            self._folder.amend(host=host.spread_over([*host.machines, machine]))
 
     def refresh(self) -> None:
         """Forgets the workers that have gone, and admits those that have come."""

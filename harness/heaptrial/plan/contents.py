@@ -1,0 +1,59 @@
+"""Fingerprints the files that a plan's commands run and read, to notice when one changes."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from heaptrial.builder.cache import digest, file_sha256
+from heaptrial.builder.system import ask
+from heaptrial.model import Command
+from heaptrial.paths import cache_folder
+from heaptrial.plan.files import belongs_to_system
+from heaptrial.plan.model import Plan
+
+# Past this size, a file is known by its length and its time, as a folder's files are.
+MOST_HASHED_BYTES = 256 << 20
+
+_LINKED = re.compile(r"(?m) => (/.*) \(0x[0-9a-f]+\)$")
+
+
+def _look(file: Path) -> tuple[str, int, int]:
+    status = file.stat()
+    return str(file), status.st_size, status.st_mtime_ns
+
+
+def fingerprint(path: Path) -> str:
+    if path.is_dir():
+        files = (Path(top, name) for top, _, names in os.walk(path) for name in names)
+        return digest(sorted(_look(file) for file in files if file.is_file()))
+    if not (path.is_file() and os.access(path, os.R_OK)):
+        return ""
+    return file_sha256(path) if path.stat().st_size <= MOST_HASHED_BYTES else digest(_look(path))
+
+
+def _files(command: Command) -> Iterator[Path]:
+    """A word that names a file is watched too, since it may be the program behind a wrapper."""
+    words = (Path(command.folder or "/dev/null", word) for word in command.argv)
+    yield from filter(os.path.isfile, words)
+    # Its own working folder holds whatever else the user is doing, such as these results.
+    yield from (Path(file) for file in command.files if file != command.folder)
+
+
+def fingerprints(plan: Plan, in_image: bool) -> dict[str, str]:
+    """What lies in the cache is left out, since its path changes with its content."""
+    commands = [(s.timed, command) for s in plan.subjects for command in s.commands.values()]
+    files = {file for _, command in commands for file in _files(command)}
+    files = {file for file in files if not file.is_relative_to(cache_folder())}
+    if in_image:
+        files = {file for file in files if not belongs_to_system(file)}
+    timed = {file for is_timed, command in commands if is_timed for file in _files(command)}
+    for program in files & timed:
+        if not (in_image or belongs_to_system(program)) and os.access(program, os.X_OK):
+            libraries = map(Path, _LINKED.findall(ask("ldd", str(program)).stdout))
+            files |= {library for library in libraries if not belongs_to_system(library)}
+    return {str(file): fingerprint(file) for file in sorted(files)}
+
+
+def changed_files(contents: Mapping[str, str]) -> list[str]:
+    return [file for file, known in contents.items() if fingerprint(Path(file)) != known]

@@ -1,0 +1,71 @@
+"""No run mixes two versions of a program, two writers, or an hour of hangs."""
+
+import fcntl
+from pathlib import Path
+
+import pytest
+
+from heaptrial.catalogue.settings import Settings
+from heaptrial.errors import HeaptrialError, InputError
+from heaptrial.progress import Progress
+from heaptrial.sites.choice import run
+from support import begun, compile_c, measured
+
+MAIN = "int work(void); int main(void) { return work(); }"
+
+
+def build(version):
+    compile_c("libwork.so", f"int work(void) {{ return {version} * 0; }}", "-shared", "-g3")
+    compile_c("program", MAIN, "-L.", "-lwork", "-Wl,-rpath,$ORIGIN")
+    Path("script.sh").write_text("./program")
+
+
+def cut_short(command):
+    measured("out", allocators=["glibc"], command=command, trials=3)
+    lines = Path("out/trials.jsonl").read_text().splitlines(keepends=True)
+    Path("out/trials.jsonl").write_text("".join(lines[:-1]))
+
+
+@pytest.mark.parametrize(
+    ("command", "changed"),
+    [
+        (["./program"], "program"),
+        (["./program"], "libwork.so"),
+        (["nice", "./program"], "program"),
+        (["sh", "script.sh"], "script.sh"),
+    ],
+)
+def test_a_run_is_not_resumed_with_a_program_that_was_rebuilt(command, changed):
+    build(1)
+    cut_short(command)
+    with Path(changed).open("ab") as file:
+        file.write(b"\n")
+    with pytest.raises(InputError, match=f"cannot resume: .*/{changed} has changed"):
+        run(Settings(out="out"), Progress(), resume=True)
+
+
+def test_a_file_that_the_command_writes_may_change():
+    Path("log").touch()
+    cut_short(["sh", "-c", "date +%N >$0", "log"])
+    assert run(Settings(out="out"), Progress(), resume=True).summary.is_whole
+
+
+def test_a_program_that_changes_during_a_run_gets_no_report():
+    Path("script.sh").write_text(":")
+
+    class Editor(Progress):
+        def begin(self, stage, trials):
+            if stage == "timing":
+                Path("script.sh").write_text(": again")
+
+    with pytest.raises(HeaptrialError, match=r"script\.sh changed during the run"):
+        run(Settings(allocators=["glibc"], command=["sh", "script.sh"], trials=2), Editor())
+
+
+def test_a_shard_writes_nothing_into_a_folder_that_another_holds():
+    Path("out").mkdir()
+    with Path("out/trials.jsonl").open("w") as held:
+        fcntl.flock(held, fcntl.LOCK_EX)
+        with pytest.raises(InputError, match="in use by another run"):
+            begun(Settings(allocators=["glibc"], only=["abi/free-null"], shard="1/2", out="out"))
+    assert [path.name for path in Path("out").iterdir()] == ["trials.jsonl"]
