@@ -4,7 +4,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from heaptrial.catalogue.metrics import DeclaredMetric
 from heaptrial.catalogue.names import Name, Variable
+from heaptrial.model.metric import MEASURED_BY_HARNESS, Reading
 from heaptrial.tomlfile import Declared, Text
 
 SOURCE_KINDS = ("system", "debian", "debian_source", "crate", "folder", "git", "library")
@@ -115,6 +117,7 @@ class Recipe(Declared):
     library: Annotated[Text, Field(min_length=1)] | None = None
     env: dict[Variable, Text] = Field(default_factory=dict)
     prefix: list[Text] = Field(default_factory=list)
+    counters: dict[Name, DeclaredMetric] = Field(default_factory=dict)
     switches: dict[Name, Switch] = Field(default_factory=dict)
     variants: dict[Name, Variant] = Field(default_factory=dict)
 
@@ -131,6 +134,10 @@ class Recipe(Declared):
             raise ValueError("a ready-made library takes no 'build', 'library' or 'switches'")
         if not self.source.is_ready_made and self.library is None:
             raise ValueError("the key 'library' is required: the built file, or a glob for it")
+        if taken := self.counters.keys() & {metric.name for metric in MEASURED_BY_HARNESS}:
+            raise ValueError(f"counters.{min(taken)}: heaptrial measures this; choose another name")
+        if unread := [name for name, counter in self.counters.items() if not counter.pattern]:
+            raise ValueError(f"counters.{unread[0]}: the key 'pattern' is required")
         mentioned = [name for switch in self.switches.values() for name in switch.requires]
         mentioned += [name for variant in self.variants.values() for name in variant.switches]
         for name in mentioned:
@@ -157,6 +164,9 @@ class Recipe(Declared):
                 "variants": {},
             }
         )
+
+    def readings(self) -> dict[str, Reading]:
+        return {name: Reading(**counter.model_dump()) for name, counter in self.counters.items()}
 
     def switches_on(self) -> list[str]:
         """A switch is on only while everything that it requires is on."""

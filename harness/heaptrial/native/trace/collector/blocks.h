@@ -48,12 +48,14 @@ static inline block *block_at(struct blocks *all, uint64_t address) {
     return (block *)region->rows + index % (ROWS_A_REGION * BLOCKS_A_ROW);
 }
 
+/* For a child. What its parent has not seen is not for it to answer for. */
 static inline void copy_blocks(struct blocks *to, const struct blocks *from) {
     EACH_REGION(from, region) {
         struct region *copy = add_region(to, region->key);
         for (unsigned row = 0; row < ROWS_A_REGION; row++)
             if ((copy->row_is_used[row] = region->row_is_used[row]))
-                memcpy(copy->rows[row], region->rows[row], sizeof region->rows[row]);
+                for (unsigned i = 0; i < BLOCKS_A_ROW; i++)
+                    copy->rows[row][i] = region->rows[row][i] & ~(block)UNSEEN;
     }
 }
 
