@@ -1,5 +1,6 @@
 """What ci/ offers to users' repositories."""
 
+import json
 import os
 import shlex
 import shutil
@@ -12,8 +13,11 @@ import yaml
 from gate_support import DOUBLE_FREE
 from heaptrial.catalogue.specs import resolve
 from heaptrial.gate.policy import load_policy
+from heaptrial.pipeline.init import initialise
 from heaptrial.plan.suite import matches
 from heaptrial.plan.suites import known_suites
+from heaptrial.progress import Progress
+from repository_support import BUILD, CARELESS, commit, git, new_repository
 from support import HEAPTRIAL, REPOSITORY, require_tool, toy
 
 CI = REPOSITORY / "ci"
@@ -38,14 +42,20 @@ def test_an_example_policy_names_only_what_exists(path):
 
 def test_actionlint_accepts_the_workflow_and_its_use_of_the_action():
     actionlint = require_tool("actionlint")
-    subprocess.run(["git", "init", "--quiet"], check=True)
-    shutil.copytree(CI / "github", "heaptrial/ci/github")
-    Path(".github/workflows").mkdir(parents=True)
-    workflow = Path(shutil.copy(CI / "github/workflow.yml", ".github/workflows"))
-    finished = subprocess.run([actionlint], capture_output=True, text=True)
-    assert finished.returncode == 0, finished.stdout
-    workflow.write_text(workflow.read_text().replace("candidate:", "contender:"))
-    assert "contender" in subprocess.run([actionlint], capture_output=True, text=True).stdout
+
+    def complaints():
+        return subprocess.run([actionlint], capture_output=True, text=True).stdout
+
+    new_repository()
+    initialise("libmine.so", BUILD, "github", Progress())
+    assert complaints() == ""
+    # actionlint checks inputs only against an action that it can read.
+    shutil.copytree(CI / "github", "action")
+    workflow = Path(".github/workflows/heaptrial.yml")
+    workflow.write_text(workflow.read_text().replace("OWNER/heaptrial/ci/github@SHA", "./action"))
+    assert complaints() == ""
+    workflow.write_text(workflow.read_text().replace("against:", "versus:"))
+    assert "versus" in complaints()
 
 
 def install_command(folder):
@@ -106,22 +116,44 @@ def test_the_action_concludes(answer, undecided, status):
     assert action_step("conclude", values).returncode == status
 
 
-def test_the_gitlab_job_gates_a_commit_against_its_base():
-    require_tool("git")
+@pytest.fixture
+def merged():
+    """A branch that loses a defence, merged onto a target that has moved on since."""
+    base = new_repository()
+    git("switch", "--quiet", "-c", "topic")
+    planted = commit("Tidy up", CARELESS)
+    git("switch", "--quiet", "--detach", "main")
+    target = commit("Meanwhile")
+    git("merge", "--quiet", "--no-edit", "topic")
+    initialise("libmine.so", BUILD, None, Progress())
+    settings = Path("heaptrial.toml")
+    settings.write_text(f'only = ["{DOUBLE_FREE}"]\n{settings.read_text()}')
+    return {"base": base, "target": target, "planted": planted}
+
+
+def test_the_workflow_gates_a_merge_commit_against_its_first_parent(merged):
+    steps = yaml.safe_load((CI / "github/workflow.yml").read_text())["jobs"]["gate"]["steps"]
+    in_a_pull_request = steps[-1]["with"]["against"].split("'")[1]
+    finished = action_step("gate", {"inputs.against": in_a_pull_request, "inputs.bisect": "true"})
+    assert Path("output").read_text() == "answer=fail\n", finished.stderr
+    verdict = json.loads(Path("heaptrial-gate/gate.json").read_text())
+    assert verdict["baseline_commit"] == merged["target"]
+    assert verdict["first_bad_commit"] == merged["planted"]
+
+
+@pytest.mark.parametrize(("head", "baseline"), [("HEAD", "target"), ("topic", "base")])
+def test_the_gitlab_job_gates_each_kind_of_pipeline_against_what_it_builds_on(
+    merged, head, baseline
+):
     job = yaml.safe_load((CI / "gitlab/job.yml").read_text())["heaptrial"]
     install_command("bin")
-    Path("heaptrial.toml").write_text(f'only = ["{DOUBLE_FREE}"]\n')
-    assert bash("git init --quiet").returncode == 0
-    for library in (toy("ON_DOUBLE_FREE=ABORT"), toy()):
-        Path("Makefile").write_text(f"liballocator.so:\n\tcp {shlex.quote(str(library))} $@\n")
-        commit = "git add Makefile; git -c user.name=test -c user.email=test@invalid commit -m next"
-        assert bash(commit).returncode == 0
+    git("switch", "--quiet", "--detach", head)
     finished = bash(
         "\n".join(job["script"]),
-        **job["variables"],
-        CI_MERGE_REQUEST_DIFF_BASE_SHA="HEAD~1",
+        CI_MERGE_REQUEST_DIFF_BASE_SHA=merged["base"],
+        CI_MERGE_REQUEST_TARGET_BRANCH_SHA=merged["target"] if head == "HEAD" else "",
         PATH=f"{Path('bin').absolute()}:{os.environ['PATH']}",
-        TMPDIR=str(Path.cwd()),
     )
     assert finished.returncode == 1, finished.stderr
+    assert f"against {merged[baseline][:7]}\n" in finished.stdout
     assert "<failure" in Path(job["artifacts"]["reports"]["junit"]).read_text()

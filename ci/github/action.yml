@@ -1,13 +1,20 @@
 name: heaptrial gate
 description: Fails when a change to an allocator loses a defence, breaks a program, or costs more.
 
+# An input that is left empty takes its value from heaptrial.toml.
 inputs:
+  against:
+    description: The git revision that is the baseline.
+    default: ""
+  bisect:
+    description: If true, a failed gate also finds the first failing commit.
+    default: "false"
   baseline:
-    description: The allocator before the change, as a library, a recipe file or a recipe's name.
-    required: true
+    description: In place of a revision, a library, a recipe file or a recipe's name.
+    default: ""
   candidate:
     description: The allocator after the change.
-    required: true
+    default: ""
   policy:
     description: A policy file.
     default: ""
@@ -24,7 +31,7 @@ inputs:
     description: Seconds for the checks in doubt.
     default: ""
   undecided:
-    description: What "cannot decide" does to the job, fail or warn.
+    description: What an undecided gate does to the job, fail or warn.
     default: fail
   out:
     description: The results folder, which must not hold results already.
@@ -44,18 +51,28 @@ outputs:
 runs:
   using: composite
   steps:
+    # The Pythons that setup-python fetches are built for the runner's system, and not for a
+    # container's, so a container job uses its own python3.
     - id: python
-      uses: actions/setup-python@v5
+      if: ${{ !job.container.id }}
+      uses: actions/setup-python@v7
       with:
         python-version: "3.12"
         update-environment: false
 
-    - name: Install heaptrial
+    # Paths come from variables: in a container, the contexts hold those of the host.
+    - id: install
+      name: Install heaptrial
       shell: bash
       env:
         PYTHON: ${{ steps.python.outputs.python-path }}
+        CONTAINER: ${{ job.container.id }}
       run: |
-        "$PYTHON" -m venv "$RUNNER_TEMP/heaptrial"
+        if [ -n "$CONTAINER" ]; then
+          # The checkout belongs to the runner's user, so git would refuse it.
+          git config --global --add safe.directory '*'
+        fi
+        "${PYTHON:-python3}" -m venv "$RUNNER_TEMP/heaptrial"
         "$RUNNER_TEMP/heaptrial/bin/pip" install --quiet "$GITHUB_ACTION_PATH/../.."
 
     # Inputs arrive as variables, so that the shell never reads them as code.
@@ -63,6 +80,8 @@ runs:
       name: Run the gate
       shell: bash
       env:
+        GATE_AGAINST: ${{ inputs.against }}
+        GATE_BISECT: ${{ inputs.bisect }}
         GATE_BASELINE: ${{ inputs.baseline }}
         GATE_CANDIDATE: ${{ inputs.candidate }}
         GATE_POLICY: ${{ inputs.policy }}
@@ -72,12 +91,16 @@ runs:
         GATE_BUDGET: ${{ inputs.budget }}
         GATE_OUT: ${{ inputs.out }}
       run: |
-        arguments=(--baseline "$GATE_BASELINE" --candidate "$GATE_CANDIDATE" --out "$GATE_OUT")
+        arguments=(--out "$GATE_OUT")
+        if [ "$GATE_BISECT" = true ]; then arguments+=(--bisect); fi
         add() {
           while read -r value; do
             if [ -n "$value" ]; then arguments+=("$1" "$value"); fi
           done <<<"$2"
         }
+        add --against "$GATE_AGAINST"
+        add --baseline "$GATE_BASELINE"
+        add --candidate "$GATE_CANDIDATE"
         add --policy "$GATE_POLICY"
         add --suite "$GATE_SUITES"
         add --only "$GATE_ONLY"
@@ -97,7 +120,7 @@ runs:
         echo "answer=$answer" >>"$GITHUB_OUTPUT"
 
     - if: inputs.artifact != '' && steps.gate.outputs.answer != 'error'
-      uses: actions/upload-artifact@v4
+      uses: actions/upload-artifact@v7
       with:
         name: ${{ inputs.artifact }}
         path: ${{ inputs.out }}

@@ -1,8 +1,9 @@
-# Copy this to .github/workflows/heaptrial.yml, and change the build step and the two paths.
-# Set the repository variables HEAPTRIAL_REPOSITORY (owner/name) and HEAPTRIAL_REF (a commit).
+# Gates each pull request, with the recipe and the policy of heaptrial.toml.
 name: heaptrial
 
-on: pull_request
+on:
+  pull_request:
+  merge_group:
 
 permissions:
   contents: read
@@ -10,31 +11,19 @@ permissions:
 jobs:
   gate:
     runs-on: ubuntu-24.04
-    timeout-minutes: 20
+    timeout-minutes: 30
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
-          path: new
-          persist-credentials: false
-      - uses: actions/checkout@v4
-        with:
-          ref: ${{ github.event.pull_request.base.sha }}
-          path: old
-          persist-credentials: false
-      - uses: actions/checkout@v4
-        with:
-          repository: ${{ vars.HEAPTRIAL_REPOSITORY }}
-          ref: ${{ vars.HEAPTRIAL_REF }}
-          path: heaptrial
+          fetch-depth: 0
+          submodules: recursive
           persist-credentials: false
 
-      - name: Build the allocator before and after the change
-        run: |
-          make -C old
-          make -C new
+      # Install here whatever the allocator's build needs.
 
-      - uses: ./heaptrial/ci/github
+      # Replace OWNER and SHA: the owner of the heaptrial repository, and one of its commits.
+      - uses: OWNER/heaptrial/ci/github@SHA
         with:
-          baseline: old/liballocator.so
-          candidate: new/liballocator.so
-          # policy: new/heaptrial-policy.toml
+          # HEAD is the pull request merged, and its first parent is what it was merged onto.
+          against: ${{ github.event.merge_group.base_sha || 'HEAD^1' }}
+          bisect: true

@@ -9,10 +9,10 @@ from typing import Literal, TypeVar
 from heaptrial.catalogue.settings import Settings
 from heaptrial.catalogue.specs import DEFAULT_BASELINE
 from heaptrial.errors import HeaptrialError, InputError
-from heaptrial.gate.commands import GateRequest
 from heaptrial.gate.model import Check, Verdict
+from heaptrial.gate.request import GateRequest
 from heaptrial.judge.outcomes import Outcome
-from heaptrial.pipeline.gate import Gated, run_gate
+from heaptrial.pipeline.gate import Gate, Gated
 from heaptrial.plan.suite import matches
 from heaptrial.progress import Progress
 from heaptrial.sites import choice
@@ -130,6 +130,7 @@ def run(
     rounds: int | None = None,
     precision: float | None = None,
     budget: float | None = None,
+    instructions: bool = False,
     env: Several = (),
     weights: Place | None = None,
     seed: int | None = None,
@@ -150,6 +151,7 @@ def gate(
     suites: Several = (),
     only: Several = (),
     profile: Literal["quick", "full"] = "quick",
+    instructions: bool = False,
     budget: float | None = None,
     env: Several = (),
     weights: Place | None = None,
@@ -159,6 +161,10 @@ def gate(
 ) -> Gated:
     """As `heaptrial gate`. A failed gate is an answer, and raises nothing."""
     settings = _settings(locals() | {"baseline": DEFAULT_BASELINE})
-    policy_file = None if policy is None else os.fspath(policy)
-    request = GateRequest(os.fspath(baseline), os.fspath(candidate), policy_file, settings)
-    return run_gate(request, choice.site_for(settings, progress or Progress()))
+    request = GateRequest(
+        baseline=os.fspath(baseline),
+        candidate=os.fspath(candidate),
+        policy=None if policy is None else os.fspath(policy),
+        settings=settings,
+    )
+    return Gate(choice.site_for, progress or Progress()).run(request)

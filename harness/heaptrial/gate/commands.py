@@ -1,45 +1,46 @@
 """The commands that repeat a check, and that show a case's trials."""
 
+import glob
 import shlex
-from dataclasses import dataclass
 
 from heaptrial.catalogue.settings import Settings
 from heaptrial.gate.model import Check
-
-
-@dataclass(frozen=True)
-class GateRequest:
-    """A gate as the user asked for it."""
-
-    baseline: str
-    candidate: str
-    policy: str | None
-    settings: Settings
-    """Its `budget` is for further trials. Its allocators and baseline are not read."""
+from heaptrial.gate.request import Contest
 
 
 def _flags(name: str, *values: object) -> list[str]:
     return [part for value in values if value is not None for part in (f"--{name}", str(value))]
 
 
-def repeat_command(request: GateRequest, check: Check) -> str:
-    settings = request.settings
-    suites, only = settings.suites, check.only or settings.only
+def narrowed_to(settings: Settings, checks: list[Check]) -> Settings:
+    """The settings that run what these checks need, and as little else as can be."""
     # The user's own globs may name other suites, and a glob that matches nothing is refused.
-    if check.suite and (check.only or not settings.only):
-        suites = [str(settings.choice_of(check.suite))]
+    if not all(check.suite and (check.only or not settings.only) for check in checks):
+        return settings.model_copy()
+    suites = dict.fromkeys(str(settings.choice_of(check.suite)) for check in checks)
+    only = [g for check in checks for g in check.only or [f"{glob.escape(check.suite)}/*"]]
+    only = only if any(check.only for check in checks) else []
+    return settings.model_copy(update={"suites": list(suites), "only": list(dict.fromkeys(only))})
+
+
+def repeat_command(contest: Contest, check: Check) -> str:
+    request = contest.request
+    settings = narrowed_to(request.settings, [check])
+    variables = contest.settings.env if request.inherited_env else settings.env
     return shlex.join(
         [
             *("heaptrial", "gate"),
             *_flags("baseline", request.baseline),
+            *_flags("against", contest.commit[:12] or None),
             *_flags("candidate", request.candidate),
             *_flags("policy", request.policy),
-            *_flags("env", *settings.env),
+            *_flags("container", *settings.containers),
+            *_flags("env", *variables),
             *_flags("weights", settings.weights),
             *_flags("profile", None if settings.profile == "quick" else settings.profile),
             *_flags("budget", settings.budget and f"{settings.budget:g}"),
-            *_flags("suite", *suites),
-            *_flags("only", *only),
+            *_flags("suite", *settings.suites),
+            *_flags("only", *settings.only),
         ]
     )
 

@@ -2,21 +2,24 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator
+from functools import partial
+from typing import NamedTuple
 
 from heaptrial.gate.evidence import Evidence, check_of, selected
 from heaptrial.gate.model import Check
 from heaptrial.gate.policy import Requirement, Rule
 from heaptrial.judge.cells import Cell
-from heaptrial.judge.outcomes import NO_VERDICT, STOPPED, Outcome, verdict
+from heaptrial.judge.outcomes import NO_VERDICT, STOPPED, Judgement, Outcome, verdict
 from heaptrial.model import Problem, Role, Subject
-from heaptrial.model.causes import NoVerdict
-from heaptrial.statistics.decisions import Answer, Rate, rate_holds, rate_reaches
+from heaptrial.model.causes import NoVerdict, Seen
+from heaptrial.statistics.decisions import ENOUGH_ALIKE, Answer, Rate, rate_holds, rate_reaches
 from heaptrial.summary.wording import sentence
 
-_RATES: dict[Rule, tuple[str, Collection[Outcome]]] = {
-    "lost-defence": ("stopped", STOPPED),
-    "lost-detection": ("detected", {Outcome.DETECTED}),
-}
+_RULES = 2  # lost-defence and lost-detection
+_FROM_BEST = (Answer.PASS, Answer.UNDECIDED, Answer.FAIL)
+_ENDED_LOUDLY = {Outcome.DETECTED, Outcome.FAULTED}
+_NOT_SET_UP = (Seen.NOT_SET_UP, NoVerdict.SET_UP_FAILED)
+_HARMLESS = set(Outcome) - {Outcome.EXPLOITED}
 
 
 def _rate(cell: Cell, outcomes: Collection[Outcome]) -> Rate:
@@ -37,11 +40,49 @@ def _instead(cell: Cell, outcomes: Collection[Outcome]) -> str:
 
 
 def _why_invalid(cell: Cell) -> Problem | None:
-    if all(judgement.outcome is Outcome.INVALID for judgement in cell.judgements):
+    if all(j.outcome is Outcome.INVALID and not _is_not_set_up(j) for j in cell.judgements):
         return next(
             (judgement.reason for judgement in cell.judgements), NoVerdict.CONTROL_NOT_RUN()
         )
     return None
+
+
+def _is_not_set_up(judgement: Judgement) -> bool:
+    return judgement.reason.cause in _NOT_SET_UP
+
+
+class _Fall(NamedTuple):
+    """Whether some outcomes have become rarer."""
+
+    answer: Answer
+    rates: tuple[Rate, Rate]
+    text: str
+
+
+def _fall(
+    evidence: Evidence,
+    subject: Subject,
+    word: str,
+    outcomes: Collection[Outcome],
+    tolerance: float,
+    risk: float,
+) -> _Fall:
+    """An attack that the candidate's heap no longer lets be set up has not got through."""
+    old, new = (evidence.cell(subject, name) for name in evidence.sides)
+    before, seen = _rate(old, outcomes), _rate(new, outcomes)
+    unset = sum(_is_not_set_up(j) and j.outcome not in outcomes for j in new.judgements)
+    after = Rate(seen.hits + unset, seen.trials)
+    answer = rate_holds(before, after, tolerance, risk)
+    text = f"{word} {before} under {evidence.baseline}, and {seen} under {evidence.candidate}"
+    if answer is not Answer.PASS or unset:
+        text += _instead(new, outcomes)
+    return _Fall(answer, (before, after), text)
+
+
+def _may_have_gained(fall: _Fall) -> bool:
+    """A rise passes at once, but needs a few more trials to be listed as a gain."""
+    before, after = fall.rates
+    return after.trials < ENOUGH_ALIKE and after.share - before.share >= 0.5
 
 
 def _compared(
@@ -56,27 +97,30 @@ def _compared(
             text = f"no valid trial under {name}: {sentence(reason)}"
             yield check_of("lost-defence", subject, Answer.UNDECIDED, text)
             return
-    in_doubt = None
-    for rule, (word, outcomes) in _RATES.items():
-        before, after = (_rate(cell, outcomes) for cell in cells)
-        if (before, after) == in_doubt:
-            return  # the same figures would say the same thing twice
-        answer = rate_holds(before, after, tolerance, risk)
-        text = f"{word} {before} under {names[0]}, and {after} under {names[1]}"
-        if answer is not Answer.PASS:
-            text += _instead(cells[1], outcomes)
-        wants = evidence.more(subject, Role.BUG, *names) if answer is Answer.UNDECIDED else []
-        yield check_of(rule, subject, answer, text, wants)
-        if answer is Answer.FAIL:
-            return
-        in_doubt = (before, after) if wants else None
+
+    def check(rule: Rule, fall: _Fall) -> Check:
+        is_open = fall.answer is Answer.UNDECIDED or _may_have_gained(fall)
+        wants = evidence.more(subject, Role.BUG, *names) if is_open else []
+        return check_of(rule, subject, fall.answer, fall.text, wants)
+
+    fall = partial(_fall, evidence, subject, tolerance=tolerance)
+    # A case that was not stopped before can still do more harm now.
+    stops = fall("stopped", STOPPED, risk=risk / 2)
+    harms = fall("harmless", _HARMLESS, risk=risk / 2)
+    defence = max(stops, harms, key=lambda one: _FROM_BEST.index(one.answer))
+    yield check("lost-defence", defence)
+    # A detection may become a fault, so it is lost only where more trials end in silence.
+    detections = fall("detected", {Outcome.DETECTED}, risk=risk)
+    loud_ends = fall("detected or faulted", _ENDED_LOUDLY, risk=risk)
+    detection = min(detections, loud_ends, key=lambda one: _FROM_BEST.index(one.answer))
+    is_repetition = defence.answer is Answer.UNDECIDED and detection.rates == defence.rates
+    if defence.answer is not Answer.FAIL and not is_repetition:
+        yield check("lost-detection", detection)
 
 
 def lost_defences(evidence: Evidence, tolerance: float, risk: float) -> Iterator[Check]:
     for subject in evidence.cases:
-        yield from _compared(
-            evidence, subject, tolerance, risk / (len(evidence.cases) * len(_RATES))
-        )
+        yield from _compared(evidence, subject, tolerance, risk / (len(evidence.cases) * _RULES))
 
 
 def _accepted(requirement: Requirement) -> set[Outcome]:

@@ -19,9 +19,10 @@ class Sides:
     """By the `against` of the policy's budgets."""
 
     @property
-    def specs(self) -> list[str]:
+    def names(self) -> dict[str, str]:
+        """Each with its SPEC: the baseline, the candidate and then the references."""
         allocators = (self.baseline, self.candidate, *self.references.values())
-        return list({allocator.name: allocator.spec for allocator in allocators}.values())
+        return {allocator.name: allocator.spec for allocator in allocators}
 
     def addressed(self, assignment: Assignment) -> Assignment:
         """--env takes either side by its role, whatever it is called."""

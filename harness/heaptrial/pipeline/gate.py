@@ -1,25 +1,34 @@
 """A whole gate: one run of both allocators, further trials where it is in doubt, and a verdict."""
 
+import glob
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import nullcontext
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from heaptrial.builder.revisions import Revisions
+from heaptrial.builder.sources import fetch
 from heaptrial.catalogue.settings import Settings
-from heaptrial.errors import InputError
-from heaptrial.gate.commands import GateRequest, explain_command, repeat_command
+from heaptrial.catalogue.specs import resolve
+from heaptrial.errors import BuildError, InputError
+from heaptrial.gate.commands import narrowed_to
 from heaptrial.gate.evidence import Evidence
 from heaptrial.gate.model import Check, Verdict, overall
-from heaptrial.gate.policy import Policy, load_policy
-from heaptrial.gate.rules import apply_rules, idle_exceptions
-from heaptrial.gate.sides import Sides, choose_sides
+from heaptrial.gate.request import Contest, GateRequest, check_sides
+from heaptrial.gate.rules import apply_rules
+from heaptrial.gate.verdict import unbuilt_verdict, verdict_of
+from heaptrial.pipeline.bisect import bisect
+from heaptrial.pipeline.contest import check_same_tree, new_contest, store_contest
 from heaptrial.pipeline.measure import Recorder, measure
-from heaptrial.pipeline.run import Finished, begin_run, finish_run
+from heaptrial.pipeline.run import begin_run, check_libraries, report_on, resume_run
 from heaptrial.pipeline.schedule import further_batches
 from heaptrial.pipeline.site import Site
-from heaptrial.plan.suites import known_suites
+from heaptrial.pipeline.tracing import tracer
+from heaptrial.progress import Progress
 from heaptrial.report.gate import write_verdict
 from heaptrial.statistics.decisions import LOOKS, Answer
+from heaptrial.store.folder import RunFolder, write_whole
 from heaptrial.store.manifest import MANIFEST
 from heaptrial.summary.model import Summary
 from heaptrial.text import counted
@@ -27,7 +36,9 @@ from heaptrial.text import counted
 DEFAULT_BUDGET_S = 120.0
 # Once the gate has failed, further trials serve only to name more causes.
 _SHARE_OF_BUDGET_AFTER_FAILURE = 0.25
-_RULES_ON_ONE_SUBJECT = ("lost-defence", "lost-detection", "require", "broken", "abi")
+_BISECTED_OF_EACH_CAUSE = 3
+
+SiteChoice = Callable[[Settings, Progress, bool], Site]
 
 
 @dataclass(frozen=True)
@@ -38,11 +49,14 @@ class Gated:
 
 
 def settle(
-    look: Callable[[], list[Check]], recorder: Recorder, budget_s: float = DEFAULT_BUDGET_S
+    look: Callable[[], list[Check]],
+    recorder: Recorder,
+    budget_s: float = DEFAULT_BUDGET_S,
+    looks: int = LOOKS,
 ) -> list[Check]:
     """Looks, and runs what the checks want, until none wants more or the budget is spent."""
     began, checks = time.monotonic(), look()
-    for _ in range(LOOKS - 1):
+    for _ in range(looks - 1):
         has_failed = overall(check for check in checks if not check.wants) is Answer.FAIL
         deadline = began + budget_s * (_SHARE_OF_BUDGET_AFTER_FAILURE if has_failed else 1)
         in_doubt = [check for check in checks if check.wants]
@@ -54,79 +68,125 @@ def settle(
     return checks
 
 
-def _suites(settings: Settings, policy: Policy) -> list[str]:
-    """No default rule reads the properties, so they run only when something asks for them."""
-    if settings.suites or settings.only or policy.property:
-        return settings.suites
-    usual = (name for name, suite in known_suites().items() if settings.profile in suite.profiles)
-    return [name for name in usual if name != "properties"]
+def _evidence(contest: Contest, folder: RunFolder) -> Evidence:
+    return Evidence(folder.results, contest.baseline, contest.candidate, contest.references)
 
 
-def _run_settings(request: GateRequest, sides: Sides, policy: Policy) -> Settings:
-    given = request.settings
-    return given.model_copy(
-        update={
-            "allocators": sides.specs,
-            "baseline": sides.baseline.name,
-            "suites": _suites(given, policy),
-            "env": [str(sides.addressed(assignment)) for assignment in given.assignments],
-            "budget": None,
-            "precision": None,
-        }
-    )
+def _judged(contest: Contest, folder: RunFolder, site: Site) -> tuple[list[Check], Recorder]:
+    def look() -> list[Check]:
+        contest.looks = sorted({*contest.looks, sum(1 for _ in folder.results)})
+        store_contest(folder.path, contest)
+        return apply_rules(_evidence(contest, folder), contest.policy)
+
+    store_contest(folder.path, contest)
+    recorder = measure(folder, site.executor(folder), site.progress)
+    earlier = len(set(contest.looks) - {sum(1 for _ in folder.results)})
+    budget_s = contest.request.settings.budget or DEFAULT_BUDGET_S
+    checks = settle(look, recorder, budget_s, LOOKS - earlier)
+    check_libraries(folder, site)
+    return checks, recorder
 
 
-def _notices(checks: list[Check], policy: Policy, summary: Summary) -> list[str]:
-    notices = list(idle_exceptions(checks, policy))
-    notices += [f"{o.subject}: {o.reason}" for o in summary.omissions if not o.was_asked_for]
-    unsettled = [c for c in checks if c.answer is Answer.UNDECIDED and c.wants and not c.excepted]
-    if unsettled:
-        remedy = (
-            "the gate has failed anyway, and gate.json lists them"
-            if overall(checks) is Answer.FAIL
-            else "raise --budget or use a quieter machine; a figure at its limit may never settle"
-        )
-        notices.append(f"trials ended with {counted(len(unsettled), 'check')} in doubt: {remedy}")
-    return notices
+@dataclass
+class Gate:
+    site_for: SiteChoice
+    progress: Progress
+    _revisions: Revisions | None = field(default=None, init=False)
 
+    def run(self, request: GateRequest) -> Gated:
+        check_sides(request)
+        with self._opening(request.candidate, request.against) as self._revisions:
+            out = request.settings.out
+            if out is not None and Path(out, MANIFEST).exists():
+                raise InputError(f"{out} already holds results: choose another --out")
+            contest = new_contest(request, self._revisions)
+            try:
+                return self._measured(contest, resume=False)
+            except BuildError as error:
+                return self._unbuilt(contest, error)
 
-def _add_commands(checks: list[Check], request: GateRequest, run: Finished, name: str) -> None:
-    for check in checks:
-        if check.answer is not Answer.PASS:
-            check.repeat = repeat_command(request, check)
-            if check.suite and check.rule in _RULES_ON_ONE_SUBJECT:
-                check.explain = explain_command(str(run.folder), check, name)
+    def resume(self, contest: Contest) -> Gated:
+        check_sides(contest.request)
+        with self._opening(contest.recipe, contest.request.against) as self._revisions:
+            if self._revisions:
+                check_same_tree(contest, self._revisions)
+            return self._measured(contest, resume=True)
 
+    def _opening(self, recipe: str, against: str | None) -> Revisions | nullcontext[None]:
+        return nullcontext() if against is None else Revisions(resolve(recipe), self.progress)
 
-def run_gate(request: GateRequest, site: Site) -> Gated:
-    out, progress = request.settings.out, site.progress
-    if out is not None and Path(out, MANIFEST).exists():  # `run` would suggest --resume
-        raise InputError(f"{out} already holds results: choose another --out")
-    policy_file = None if request.policy is None else Path(request.policy)
-    policy = load_policy(policy_file)
-    sides = choose_sides(request.baseline, request.candidate, policy, policy_file)
-    baseline, candidate = sides.baseline.name, sides.candidate.name
-    references = {spec: allocator.name for spec, allocator in sides.references.items()}
-    settings = _run_settings(request, sides, policy)
-    with site, begin_run(settings, site) as folder:
-        results = folder.results
-        subjects = counted(len(results.manifest.plan.subjects), "subject")
-        progress.note(f"{subjects}, {candidate} against {baseline}, into {folder.path}")
-        checks = settle(
-            lambda: apply_rules(Evidence(results, baseline, candidate, references), policy),
-            measure(folder, site.executor(folder), progress),
-            request.settings.budget or DEFAULT_BUDGET_S,
-        )
-        finished = finish_run(folder, site)
-        _add_commands(checks, request, finished, candidate)
-        verdict = Verdict(
-            answer=overall(checks),
-            baseline=baseline,
-            candidate=candidate,
-            trials=sum(1 for _ in results),
-            checks=checks,
-            notices=_notices(checks, policy, finished.summary),
-            warnings=finished.summary.warnings,
-        )
+    def _measured(self, contest: Contest, resume: bool) -> Gated:
+        settings = Settings(out=contest.settings.out) if resume else contest.settings
+        site = self.site_for(settings, self.progress, resume)
+        with site, (resume_run if resume else begin_run)(settings, site) as folder:
+            self._hide(contest, folder)
+            subjects = counted(len(folder.results.manifest.plan.subjects), "subject")
+            self.progress.note(
+                f"{subjects}, {contest.candidate} against {contest.baseline}, into {folder.path}"
+            )
+            checks, recorder = _judged(contest, folder, site)
+            trace = tracer(folder.results, recorder.executor)
+            verdict = verdict_of(contest, checks, _evidence(contest, folder), trace, folder.path)
+            return self._concluded(contest, folder, verdict)
+
+    def _unbuilt(self, contest: Contest, error: BuildError) -> Gated:
+        """The candidate is to blame only if its source arrived and all the rest builds."""
+        fetch(resolve(contest.recipe), self.progress)
+        settings = contest.with_candidate(None).settings
+        site = self.site_for(settings, self.progress, False)
+        with site, begin_run(settings, site) as folder:
+            self._hide(contest, folder)
+            self.progress.note(str(error).partition("\n")[0])
+            return self._concluded(contest, folder, unbuilt_verdict(contest, error))
+
+    def _hide(self, contest: Contest, folder: RunFolder) -> None:
+        """A folder of our own choosing must not show up in the user's `git status`."""
+        if self._revisions and contest.settings.out is None:
+            write_whole(folder.path / ".gitignore", "*\n")
+
+    def _concluded(self, contest: Contest, folder: RunFolder, verdict: Verdict) -> Gated:
         write_verdict(folder.path, verdict)
-    return Gated(finished.folder, finished.summary, verdict)
+        if self._revisions and contest.request.bisect and verdict.answer is Answer.FAIL:
+            self.progress.note(f"the gate failed, as {folder.path / 'gate.md'} shows; bisecting")
+            self._bisect(self._revisions, contest, folder, verdict)
+            write_verdict(folder.path, verdict)
+        return Gated(folder.path, report_on(folder).summary, verdict)
+
+    def _bisect(
+        self, revisions: Revisions, contest: Contest, folder: RunFolder, verdict: Verdict
+    ) -> None:
+        failed = [c for cause in verdict.failures for c in cause.members[:_BISECTED_OF_EACH_CAUSE]]
+        settings = narrowed_to(contest.settings, failed)
+        if not any(check.suite or check.only for check in failed) and len(verdict.checks) == 1:
+            # Nothing ran, so any one subject will do.
+            settings.only = [glob.escape(folder.results.manifest.plan.subjects[0].name)]
+        narrow = contest.model_copy(update={"settings": settings})
+
+        def try_commit(commit: str) -> Answer:
+            answer, outcome = self._try(revisions, narrow, commit, failed)
+            self.progress.note(f"{revisions.describe(commit)}: {outcome}")
+            return answer
+
+        verdict.bisection = bisect(revisions, contest.commit, try_commit)
+        verdict.first_bad_commit = verdict.bisection.first_bad
+
+    def _try(
+        self, revisions: Revisions, narrow: Contest, commit: str, failed: list[Check]
+    ) -> tuple[Answer, str]:
+        seeks_build = failed[0].rule == "build"
+        try:
+            contest = narrow.with_candidate(revisions.of_commit(commit))
+            contest.settings.out = str(revisions.scratch())
+            site = self.site_for(contest.settings, Progress(), False)
+            with site, begin_run(contest.settings, site) as folder:
+                if seeks_build:
+                    return Answer.PASS, "builds"
+                checks, _ = _judged(contest, folder, site)
+        except (BuildError, InputError):  # an InputError is a folder or a library that is amiss
+            return Answer.FAIL if seeks_build else Answer.UNDECIDED, "does not build"
+        names = {check.name for check in failed}
+        same = [check for check in checks if check.name in names]
+        answer = overall(same)
+        if answer is Answer.UNDECIDED or (answer is Answer.PASS and names - {c.name for c in same}):
+            return Answer.UNDECIDED, "cannot be judged"
+        return answer, "passes" if answer is Answer.PASS else "fails"

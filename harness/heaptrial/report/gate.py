@@ -1,147 +1,138 @@
 """The verdict for a terminal, a job summary, a test report and GitHub's annotations."""
 
-from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from heaptrial.gate.model import Check, Verdict
+from heaptrial.gate.model import VERDICT, Check, Group, Verdict
+from heaptrial.gate.policy import Rule
+from heaptrial.report import verdict as words
 from heaptrial.report.escaping import markdown_code, markdown_text
 from heaptrial.report.junit import Status, Test, junit_xml
-from heaptrial.report.markdown import headed, markdown_table
-from heaptrial.report.tables.model import Cell, Row, Table
+from heaptrial.report.markdown import bullets, folded, headed, joined, markdown_table
 from heaptrial.statistics.decisions import Answer
 from heaptrial.store.folder import write_whole
-from heaptrial.text import counted, one_line, printable
+from heaptrial.text import one_line, printable, without_log_commands
 
-SHOWN_OF_EACH_RULE = 10
 # GitHub shows ten annotations of each level for a step, and drops the rest.
 MAX_ANNOTATIONS = 10
+SHOWN_PROPERTIES = 12
 
-_WORDS = {Answer.PASS: "passed", Answer.FAIL: "failed", Answer.UNDECIDED: "cannot decide"}
-_STATES = {"pass": "passed", "fail": "failed", "undecided": "undecided", "excepted": "excepted"}
 _LABELS = {Answer.FAIL: "FAIL", Answer.UNDECIDED: "UNDECIDED"}
-
-
-def headline(verdict: Verdict) -> str:
-    return f"Gate {_WORDS[verdict.answer]}: {verdict.candidate} against {verdict.baseline}"
-
-
-def _totals(verdict: Verdict) -> str:
-    total = sum(verdict.tallies().values(), Counter())
-    counts = ", ".join(
-        f"{total[state]:,} {word}" for state, word in _STATES.items() if total[state]
-    )
-    return (
-        f"{counted(len(verdict.checks), 'check')} on {counted(verdict.trials, 'trial')}: {counts}"
-    )
-
-
-def _worth_listing(verdict: Verdict, answer: Answer) -> list[Check]:
-    """A failed gate stops early, and the checks that it leaves in doubt would bury the causes."""
-    checks = verdict.answered(answer)
-    if answer is Answer.UNDECIDED and verdict.answer is Answer.FAIL:
-        return [check for check in checks if not check.wants]
-    return checks
-
-
-def _ranked(checks: list[Check]) -> Iterator[tuple[int, Check]]:
-    """Each with its place among those of its rule, so that no rule hides another."""
-    seen: Counter[str] = Counter()
-    for check in checks:
-        seen[check.rule] += 1
-        yield seen[check.rule], check
-
-
-def _some(checks: list[Check]) -> tuple[list[Check], list[str]]:
-    """The first few of each rule, and a line for the rest."""
-    shown = [check for place, check in _ranked(checks) if place <= SHOWN_OF_EACH_RULE]
-    rest = Counter(check.rule for check in checks) - Counter(check.rule for check in shown)
-    return shown, [f"and {count:,} more under {rule}, in gate.json" for rule, count in rest.items()]
-
-
-def _remarks(verdict: Verdict) -> Iterator[str]:
-    for (rule, reason), count in Counter((c.rule, c.excepted) for c in verdict.excepted).items():
-        yield f"excepted: {counted(count, 'check')} of {rule}: {reason}"
-    yield from (f"note: {notice}" for notice in verdict.notices)
-    yield from (f"warning: {warning.message}; {warning.remedy}" for warning in verdict.warnings)
-
-
-def _passed_costs(verdict: Verdict) -> list[Check]:
-    return [check for check in verdict.answered(Answer.PASS) if check.rule in ("time", "budget")]
-
-
-def check_lines(check: Check) -> list[str]:
-    """The rule, the evidence and the commands."""
-    commands = {"repeat": check.repeat, "explain": check.explain}
-    return [
-        f"{_LABELS[check.answer]} {check.rule}: {one_line(check.name)}",
-        f"  {one_line(check.evidence, 600)}",
-        *(f"  {word}: {_flat(command)}" for word, command in commands.items() if command),
-    ]
 
 
 def _flat(command: str) -> str:
     return printable(command).replace("\n", "\\n")
 
 
-def render_text(verdict: Verdict) -> str:
-    """The answer comes last, where a log is read first."""
-    lines = []
-    for answer in (Answer.UNDECIDED, Answer.FAIL):
-        shown, rest = _some(_worth_listing(verdict, answer))
-        lines += [line for check in shown for line in (*check_lines(check), "")]
-        lines += [*rest, ""] if rest else []
-    lines += [
-        one_line(f"pass {c.rule}: {c.name}: {c.evidence}", 600) for c in _passed_costs(verdict)
+def _commands(item: Check | Group) -> list[str]:
+    commands = {"repeat": item.repeat, "explain": item.explain}
+    return [f"  {word}: {_flat(command)}" for word, command in commands.items() if command]
+
+
+def check_lines(check: Check) -> list[str]:
+    """The rule, the evidence and the commands."""
+    return [
+        f"{_LABELS[check.answer]} {check.rule}: {one_line(check.name)}",
+        f"  {one_line(check.evidence, 600)}",
+        *_commands(check),
     ]
-    lines += [one_line(remark, 600) for remark in _remarks(verdict)]
-    return "\n".join([*lines, _totals(verdict), headline(verdict)]) + "\n"
 
 
-def _markdown_item(check: Check) -> str:
-    item = f"- **{check.rule}** {markdown_code(check.name)}: {markdown_text(check.evidence)}"
-    return item + (f"\n  - repeat: {markdown_code(check.repeat)}" if check.repeat else "")
+def _group_lines(group: Group) -> list[str]:
+    return [
+        f"{_LABELS[group.answer]} {group.rule}: {one_line(group.checks[0])}",
+        f"  {one_line(group.evidence, 600)}",
+        *(f"  {line}" for line in words.sightings(group)),
+        *(f"  {line}" for line in words.others(group)),
+        *_commands(group),
+    ]
 
 
-def _markdown_list(checks: list[Check]) -> str:
-    shown, rest = _some(checks)
-    return "\n".join([*map(_markdown_item, shown), *(f"- {line}" for line in rest)])
+def _property_lines(verdict: Verdict) -> list[str]:
+    changed = [change for change in verdict.properties if change.changed]
+    lines = [f"property: {c.name}: {c.baseline} -> {c.candidate} ({c.unit})" for c in changed]
+    if rest := lines[SHOWN_PROPERTIES:]:
+        lines[SHOWN_PROPERTIES:] = [f"property: {len(rest):,} more changed, in report.html"]
+    return lines
+
+
+def _closing_lines(verdict: Verdict) -> Iterator[str]:
+    yield from (f"gain: {line}" for line in words.gains(verdict))
+    yield from _property_lines(verdict)
+    yield from (f"pass {line}" for line in words.passed_costs(verdict))
+    yield from words.remarks(verdict)
+    yield words.totals(verdict)
+
+
+def render_text(verdict: Verdict, page: Path | None = None) -> str:
+    """The answer comes first, and again last, since a log is often read from its end."""
+    groups, rest = words.shown_groups(verdict)
+    titles = [f"{number}. {one_line(g.title, 400)}" for number, g in enumerate(groups, 1)]
+    lines = [words.headline(verdict), *titles, *rest, *words.callouts(verdict), ""]
+    for number, group in enumerate(groups, 1):
+        first, *details = _group_lines(group)
+        lines += [f"{number}. {first}", *(f" {line}" for line in details), ""]
+    lines += [one_line(line, 600) for line in _closing_lines(verdict)]
+    lines += [f"Report: {_flat(str(page))}"] if page else []
+    return without_log_commands("\n".join([*lines, words.headline(verdict)]) + "\n")
+
+
+def _markdown_group(number: int, group: Group) -> str:
+    # Indented, these lines are a block of code whatever they hold.
+    seen = "\n".join(f"    {line}" for line in words.sightings(group))
+    return joined(
+        f"#### {number}\\. {markdown_text(one_line(group.title, 400))}",
+        f"**{group.rule}** {markdown_code(group.checks[0])}: {markdown_text(group.evidence)}",
+        seen,
+        *map(markdown_text, words.others(group)),
+        f"Repeat: {markdown_code(group.repeat)}" if group.repeat else "",
+    )
 
 
 def render_markdown(verdict: Verdict) -> str:
-    rows = [
-        Row(rule, [Cell(str(tally[state] or "")) for state in _STATES])
-        for rule, tally in verdict.tallies().items()
-    ]
+    groups, rest = words.shown_groups(verdict)
     sections = {
-        "Failed": _markdown_list(verdict.answered(Answer.FAIL)),
-        "Undecided": _markdown_list(_worth_listing(verdict, Answer.UNDECIDED)),
-        "Costs within their limits": _markdown_list(_passed_costs(verdict)),
-        "Checks": markdown_table(Table("Checks", "rule", list(_STATES.values()), rows)),
+        "Gains": bullets(words.gains(verdict)),
+        "Properties that changed": markdown_table(words.properties_table(verdict)),
+        "Costs within their limits": bullets(words.passed_costs(verdict)),
     }
-    blocks = [headed(title, block, level=3) for title, block in sections.items()]
-    remarks = map(markdown_text, _remarks(verdict))
-    return headed(headline(verdict), f"{_totals(verdict)}.", *blocks, *remarks) + "\n"
+    blocks = [
+        *map(markdown_text, words.callouts(verdict)),
+        *(_markdown_group(number, group) for number, group in enumerate(groups, 1)),
+        *map(markdown_text, rest),
+        *(headed(title, block, level=3) for title, block in sections.items()),
+        *map(markdown_text, words.remarks(verdict)),
+        f"{words.totals(verdict)}.",
+        folded("Checks by rule", markdown_table(words.checks_table(verdict))),
+    ]
+    return headed(words.headline(verdict), *blocks) + "\n"
 
 
-def _test(check: Check) -> Test:
+def _test(check: Check, causes: dict[tuple[Rule, str], Group]) -> Test:
     names = ("heaptrial gate", f"gate.{check.rule}", check.name)
     if check.excepted:
         return Test(*names, "skipped", f"known exception: {check.excepted}")
+    if check.shared:
+        return Test(*names, "skipped", check.evidence)
     if check.answer is Answer.PASS:
         return Test(*names, "passed")
+    lines = check_lines(check)
+    if group := causes.get((check.rule, check.name)):
+        lines += [f"  cause: {one_line(group.title, 400)}"]
+        lines += [f"  {line}" for line in words.sightings(group)]
     # Not `skipped`: readers show that as green, and an undecided check is no pass.
     status: Status = "failure" if check.answer is Answer.FAIL else "error"
-    return Test(*names, status, check.evidence, "\n".join(check_lines(check)), check.rule)
+    return Test(*names, status, check.evidence, "\n".join(lines), check.rule)
 
 
 def render_junit(verdict: Verdict) -> str:
-    return junit_xml(list(map(_test, verdict.checks)))
+    causes = {(c.rule, c.name): group for group in verdict.failures for c in group.members}
+    return junit_xml([_test(check, causes) for check in verdict.checks])
 
 
 def _annotation(level: str, title: str, message: str) -> str:
     def data(text: str) -> str:
-        return printable(text).replace("%", "%25").replace("\n", "%0A")
+        return without_log_commands(printable(text)).replace("%", "%25").replace("\n", "%0A")
 
     return (
         f"::{level} title={data(title).replace(':', '%3A').replace(',', '%2C')}::{data(message)}\n"
@@ -151,16 +142,16 @@ def _annotation(level: str, title: str, message: str) -> str:
 def render_annotations(verdict: Verdict) -> str:
     lines = []
     for level, answer in (("error", Answer.FAIL), ("warning", Answer.UNDECIDED)):
-        ranked = _ranked(_worth_listing(verdict, answer))
-        for _, check in sorted(ranked, key=lambda pair: pair[0])[:MAX_ANNOTATIONS]:
-            title, *rest = check_lines(check)
-            lines.append(_annotation(level, title, "\n".join(map(str.strip, rest))))
-    lines += [_annotation("notice", "heaptrial", n) for n in verdict.notices[:MAX_ANNOTATIONS]]
+        for group in verdict.groups(answer)[:MAX_ANNOTATIONS]:
+            title, *rest = _group_lines(group)
+            lines.append(_annotation(level, title, "\n".join([group.title, *map(str.strip, rest)])))
+    notices = [*words.callouts(verdict), *verdict.notices]
+    lines += [_annotation("notice", "heaptrial", n) for n in notices[:MAX_ANNOTATIONS]]
     return "".join(lines)
 
 
 def write_verdict(folder: Path, verdict: Verdict) -> None:
-    write_whole(folder / "gate.json", verdict.as_json())
+    write_whole(folder / VERDICT, verdict.as_json())
     write_whole(folder / "gate.md", render_markdown(verdict))
     write_whole(folder / "gate.xml", render_junit(verdict))
     write_whole(folder / "gate-annotations.txt", render_annotations(verdict))

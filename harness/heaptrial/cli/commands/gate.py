@@ -4,52 +4,82 @@ import typer
 
 from heaptrial.cli import app as options
 
-_SHARED_SETTINGS = {"suites", "only", "profile", "trials", "rounds", "seed", "weights"}
+_AGAINST = "A git revision. It and the working tree are both built by the candidate's recipe."
+_CANDIDATE = "The allocator after the change; by default the one in heaptrial.toml."
+_BEFORE = "The allocator before the change, in place of --against."
+_BISECT = "If the gate fails, find the first commit after --against that does."
+_POLICY = "Further rules, limits and exceptions, in place of those in heaptrial.toml."
+_BUDGET = "Time for the checks in doubt; 120 by default."
+_IMAGE = "Build and run in bullseye, bookworm, trixie or your own image."
 
 
-@options.app.command()
+@options.app.command(
+    epilog=options.examples(
+        "heaptrial gate --against HEAD~1",
+        "heaptrial gate --against main --bisect",
+        "heaptrial gate --baseline old/liba.so --candidate new/liba.so --policy policy.toml",
+    )
+)
 def gate(
     context: typer.Context,
-    before: Annotated[str, options.flag("--baseline", "SPEC", "The allocator before the change.")],
-    candidate: Annotated[
-        str, options.flag("--candidate", "SPEC", "The allocator after the change.")
-    ],
-    policy: Annotated[
-        str | None, options.flag("--policy", "FILE", "Further rules, limits and exceptions.")
-    ] = None,
+    against: Annotated[str | None, options.flag("--against", "REV", _AGAINST)] = None,
+    bisect: Annotated[bool, options.flag("--bisect", None, _BISECT)] = False,
+    before: Annotated[str | None, options.flag("--baseline", "SPEC", _BEFORE)] = None,
+    candidate: Annotated[str | None, options.flag("--candidate", "SPEC", _CANDIDATE)] = None,
+    policy: Annotated[str | None, options.flag("--policy", "FILE", _POLICY)] = None,
     suites: options.Suites = None,
     only: options.Only = None,
     profile: options.Profile = None,
     trials: options.Trials = None,
     rounds: options.Rounds = None,
-    budget: Annotated[
-        float | None,
-        options.flag("--budget", "SECONDS", "Time for the checks in doubt; 120 by default."),
-    ] = None,
+    budget: Annotated[float | None, options.flag("--budget", "SECONDS", _BUDGET)] = None,
     env: options.Env = None,
     weights: options.Weights = None,
     seed: options.Seed = None,
     out: options.Out = None,
+    resume: options.Resume = False,
+    containers: Annotated[list[str] | None, options.flag("--container", "NAME", _IMAGE)] = None,
 ) -> None:
-    """Decide whether a candidate is worse than its baseline.
+    """Decide whether a change made an allocator worse.
 
-    Exits 0 for a pass, 1 for a failure, and 3 if it cannot decide.
+    Exits 0 for a pass, 1 for a failure, and 3 if it is undecided.
     """
-    from heaptrial.catalogue.settings import Settings, repository_settings
-    from heaptrial.cli.display import showing_progress
-    from heaptrial.gate.commands import GateRequest
-    from heaptrial.pipeline.gate import run_gate
+    from heaptrial.catalogue.settings import Settings
+    from heaptrial.cli.display import RESUME_HINT, showing_progress
+    from heaptrial.errors import InputError
+    from heaptrial.gate.request import GateRequest, stored_defaults
+    from heaptrial.pipeline.contest import stored_contest
+    from heaptrial.pipeline.gate import Gate
+    from heaptrial.pipeline.run import folder_to_resume
     from heaptrial.report.gate import render_text
-    from heaptrial.sites.local import LocalSite
-    from heaptrial.text import printable
+    from heaptrial.sites.choice import site_for
 
-    stored = repository_settings()
-    # A variable for one of `run`'s allocators does not belong to either side of a gate.
-    for_all = [str(one) for one in stored.assignments if one.allocator is None]
-    shared = Settings(**stored.model_dump(include=_SHARED_SETTINGS), env=for_all)
-    request = GateRequest(before, candidate, policy, options.given_settings(context, shared))
-    with showing_progress() as progress:
-        gated = run_gate(request, LocalSite(progress))
-    print(printable(f"Report: {gated.folder / 'report.html'}\n"))
-    print(render_text(gated.verdict), end="")
+    def request() -> GateRequest:
+        stored, settings = stored_defaults()
+        if (recipe := candidate or stored.candidate) is None:
+            raise InputError(
+                "the gate needs a candidate", advice="run heaptrial init, or give --candidate SPEC"
+            )
+        has_baseline = before is not None or against is not None
+        return GateRequest(
+            candidate=recipe,
+            baseline=before if has_baseline else stored.baseline,
+            against=against if has_baseline else stored.against,
+            policy=stored.policy if policy is None else policy,
+            rules=stored.rules,
+            bisect=bisect,
+            settings=options.given_settings(context, settings),
+            inherited_env=not env,
+        )
+
+    with showing_progress(RESUME_HINT) as progress:
+        if resume:
+            given = options.given_settings(context, Settings())
+            flags = dict(against=against, baseline=before, candidate=candidate, policy=policy)  # noqa: C408
+            contest = stored_contest(folder_to_resume(given), flags, given)
+            contest.request.bisect |= bisect
+            gated = Gate(site_for, progress).resume(contest)
+        else:
+            gated = Gate(site_for, progress).run(request())
+    print(render_text(gated.verdict, gated.folder / "report.html"), end="")
     raise typer.Exit(gated.verdict.exit_status)

@@ -1,0 +1,191 @@
+"""Groups the checks that did not pass by what caused them, so that one bug reads as one."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from functools import cached_property
+
+from heaptrial.gate.evidence import Evidence
+from heaptrial.gate.model import Check, Group, Sighting
+from heaptrial.judge.endings import ended_cleanly, ending
+from heaptrial.judge.outcomes import STOPPED, Outcome
+from heaptrial.model import ALLOCATOR_ITSELF, Role, Subject, Trial
+from heaptrial.statistics.decisions import Answer
+from heaptrial.summary.wording import sentence
+from heaptrial.text import counted, one_line, program_output
+
+Tracer = Callable[[Trial], Trial | None]
+"""Runs a trial again, for its backtrace."""
+
+MOST_TRACED = 200
+SHOWN_FRAMES = 8
+_LOSSES = ("lost-defence", "lost-detection")
+_BREAKAGE = ("start-up", "broken", "abi")
+_VARYING = re.compile(r"0x[0-9a-fA-F]+|\b[0-9a-f]{8,}\b|[\d,.]*\d")
+_BUILD_FOLDER = re.compile(r"/\S*/allocators/[^/\s]+/tree/(\./)?")
+
+
+def in_source(text: str) -> str:
+    """Paths in the copy that was built, as they are in the user's own folder."""
+    return _BUILD_FOLDER.sub("", text)
+
+
+def _message(trial: Trial, subject: Subject) -> str:
+    """Some allocators report on standard output, where a workload has words of its own."""
+    if ended_cleanly(trial):
+        return ""
+    text = program_output(trial.stderr or ("" if subject.timed else trial.stdout))
+    lines = [line for line in text.splitlines() if re.search(r"[A-Za-z]{2}", line)]
+    lines = [line for line in lines if not line.startswith("heaptrial-")]
+    return one_line(in_source(lines[-1 if subject.timed else 0]), 300) if lines else ""
+
+
+def _backtrace(trial: Trial | None) -> list[str]:
+    return []
+
+
+@dataclass
+class _Seen:
+    """A trial that shows what happened. Its backtrace is taken only if it is asked for."""
+
+    trial: Trial
+    subject: Subject
+    trace: Tracer
+
+    @cached_property
+    def message(self) -> str:
+        return _message(self.trial, self.subject)
+
+    @cached_property
+    def backtrace(self) -> list[str]:
+        has_stopped = not ended_cleanly(self.trial) and self.trial.limit is None
+        return _backtrace(self.trace(self.trial)) if has_stopped else []
+
+    @property
+    def signature(self) -> Hashable:
+        if self.message:
+            return _VARYING.sub("#", self.message)
+        return sentence(ending(self.trial)), *self.backtrace[:1]
+
+    def __str__(self) -> str:
+        if self.message:
+            return f'saying "{self.message}"'
+        place = f" in {self.backtrace[0]}" if self.backtrace else ""
+        return f"with no message: it {sentence(ending(self.trial))}{place}"
+
+    def sighting(self) -> Sighting:
+        return Sighting(
+            allocator=self.trial.allocator,
+            ending=sentence(ending(self.trial)),
+            message=self.message,
+            backtrace=self.backtrace,
+        )
+
+
+@dataclass
+class _Clue:
+    check: Check
+    key: Hashable
+    title: Callable[[list[Check]], str]
+    seen: tuple[_Seen | None, ...] = ()
+
+
+def _families(checks: list[Check]) -> str:
+    common = Counter(check.subject.partition("/")[0] for check in checks).most_common()
+    names = [checks[0].subject] if len(checks) == 1 else [name for name, _ in common[:3]]
+    return ", ".join(names) + (", ..." if common[3:] else "")
+
+
+class _Detective:
+    def __init__(self, evidence: Evidence, trace: Tracer) -> None:
+        self.evidence, self._trace, self._traced = evidence, trace, 0
+        subjects = evidence.results.manifest.plan.subjects
+        self._subjects = {subject.name: subject for subject in subjects}
+
+    def trace(self, trial: Trial) -> Trial | None:
+        self._traced += 1
+        return self._trace(trial) if self._traced <= MOST_TRACED else None
+
+    def _ending_badly(self, subject: Subject, *roles: Role) -> _Seen | None:
+        results, name = self.evidence.results, self.evidence.candidate
+        trials = (trial for role in roles for trial in results.trials(subject, name, role))
+        trial = next((trial for trial in trials if not ended_cleanly(trial)), None)
+        return _Seen(trial, subject, self.trace) if trial else None
+
+    def _breakage(self, check: Check, subject: Subject) -> _Clue | None:
+        roles = (Role.PROOF, Role.CONTROL, Role.WARMUP, Role.RUN)
+        if (seen := self._ending_badly(subject, *roles)) is None:
+            return None
+
+        def title(checks: list[Check]) -> str:
+            if subject is ALLOCATOR_ITSELF:
+                return f"{self.evidence.candidate} cannot serve one block, {seen}"
+            count = counted(len(checks), "correct program")
+            return f"{self.evidence.candidate} breaks {count}, {seen}"
+
+        return _Clue(check, ("breaks", seen.signature), title, (seen,))
+
+    def _loss(self, check: Check, subject: Subject) -> _Clue:
+        """The candidate is usually silent, so how the baseline stopped names the defence."""
+        before, after = (self.evidence.cell(subject, name) for name in self.evidence.sides)
+        kept = {Outcome.DETECTED} if check.rule == "lost-detection" else STOPPED
+        stops = [group for group in before.groups() if group.judgement.outcome in kept]
+        now = [group for group in after.groups() if group.judgement.outcome not in kept]
+        outcome = stops[0].judgement.outcome if stops else None
+        old = _Seen(stops[0].first, subject, self.trace) if stops else None
+        new = _Seen(now[0].first, subject, self.trace) if now else None
+        name = self.evidence.baseline
+
+        def title(checks: list[Check]) -> str:
+            cases = f"{counted(len(checks), 'case')} ({_families(checks)})"
+            if outcome is Outcome.DETECTED:
+                return f"A check is lost in {cases}: {name} stopped there, {old}"
+            if outcome is Outcome.FAULTED:
+                return f"A guard is lost in {cases}: under {name} the bad access faulted"
+            if outcome is Outcome.PREVENTED:
+                return f"A defence is lost in {cases}: under {name} the goal was out of reach"
+            return f"More harm is done in {cases}"
+
+        if old and outcome is Outcome.DETECTED:
+            return _Clue(check, ("lost", old.signature), title, (new, old))
+        return _Clue(check, ("lost", outcome), title, (new,))
+
+    def clue(self, check: Check) -> _Clue:
+        subject = ALLOCATOR_ITSELF if check.rule == "start-up" else self._subjects.get(check.name)
+        if subject and check.answer is Answer.FAIL:
+            if check.rule in _LOSSES:
+                return self._loss(check, subject)
+            if check.rule in _BREAKAGE and (clue := self._breakage(check, subject)):
+                return clue
+        return _by_wording(check)
+
+
+def _by_wording(check: Check) -> _Clue:
+    """Where no trial names a cause, checks of one rule that differ only in figures are one."""
+
+    def title(checks: list[Check]) -> str:
+        more = f" and {len(checks) - 1:,} more" if checks[1:] else ""
+        return f"{check.rule}: {check.name}{more}: {check.evidence}"
+
+    return _Clue(check, (check.rule, _VARYING.sub("#", re.sub("[-+]", "", check.evidence))), title)
+
+
+def _group(clues: list[_Clue]) -> Group:
+    checks, first = [clue.check for clue in clues], clues[0]
+    seen = [one for one in first.seen if one and not ended_cleanly(one.trial)]
+    return Group.of(first.title(checks), checks, [one.sighting() for one in seen])
+
+
+def grouped(checks: list[Check], evidence: Evidence, trace: Tracer) -> list[Group]:
+    """Broken programs come first, since they spoil the rest, and costs last."""
+    detective = _Detective(evidence, trace)
+    by_key: dict[Hashable, list[_Clue]] = {}
+    for clue in map(detective.clue, checks):
+        by_key.setdefault(clue.key, []).append(clue)
+
+    def rank(clues: list[_Clue]) -> tuple[bool, bool, int]:
+        check = clues[0].check
+        return check.rule in ("time", "memory", "budget"), check.rule in _LOSSES, -len(clues)
+
+    return [_group(clues) for clues in sorted(by_key.values(), key=rank)]

@@ -1,0 +1,86 @@
+"""What the candidate does better or differently. None of it bears on the gate's answer."""
+
+from collections.abc import Iterator
+
+from heaptrial.gate.evidence import Evidence
+from heaptrial.gate.model import Gain, PropertyChange
+from heaptrial.judge.conformance import judge_check, worst
+from heaptrial.judge.outcomes import NO_VERDICT, STOPPED, Outcome
+from heaptrial.judge.properties import samples_of
+from heaptrial.model import Kind, Role, Subject
+from heaptrial.statistics.combined import Combination
+from heaptrial.statistics.decisions import LOOKS, Rate, chance_of_fall
+from heaptrial.statistics.paired import has_exact_interval
+from heaptrial.statistics.samples import combine
+from heaptrial.summary.means import Measure, cost_ratios, finished_by_all
+from heaptrial.summary.properties import property_row
+
+GAIN_RISK = 0.05
+"""That a candidate which is no better is credited with any gain of one kind."""
+_LEAST_SAVING_PERCENT = 1
+_LEAST_CHANGE = 0.1
+_MEASURES: tuple[Measure, ...] = ("time", "memory")
+
+
+def _case_gain(evidence: Evidence, subject: Subject, risk: float) -> Gain | None:
+    cells = [evidence.cell(subject, name).judgements for name in evidence.sides]
+    # A trial with no verdict says nothing against the baseline.
+    judged = [[j.outcome for j in cell if j.outcome not in NO_VERDICT] for cell in cells]
+    for word, outcomes in (("stopped", STOPPED), ("detected", {Outcome.DETECTED})):
+        before, after = (Rate(sum(o in outcomes for o in side), len(side)) for side in judged)
+        if all(judged) and chance_of_fall(after, before) <= risk:
+            text = f"{word} {after}, up from {before}"
+            return Gain(kind=word, suite=subject.suite, subject=subject.id, evidence=text)
+    return None
+
+
+def _mended(evidence: Evidence) -> Iterator[Gain]:
+    for subject in evidence.results.subjects(Kind.CHECK):
+        runs = (evidence.results.trials(subject, name, Role.RUN) for name in evidence.sides)
+        before, after = ([judge_check(run) for run in side] for side in runs)
+        if before and all(run.result == "fail" for run in before) and worst(after).result == "pass":
+            text = f"passes, and fails under {evidence.baseline}"
+            yield Gain(kind="mended", suite=subject.suite, subject=subject.id, evidence=text)
+
+
+def _savings(evidence: Evidence) -> Iterator[Gain]:
+    measured, (old, new) = evidence.measured, evidence.sides
+    suites = list(dict.fromkeys(subject.suite for subject in measured.subjects))
+    for suite, measure in ((suite, measure) for suite in suites for measure in _MEASURES):
+        workloads = [subject for subject in measured.subjects if subject.suite == suite]
+        finished, _ = finished_by_all(measured, workloads, measure, (old, new), old)
+        series = [cost_ratios(measured, subject, measure, new, old) for subject in finished]
+        confidence = 1 - 2 * GAIN_RISK / (LOOKS * len(suites) * len(_MEASURES))
+        if series and has_exact_interval(min(map(len, series)), confidence):
+            change = Combination(series, confidence).geometric_mean().as_percent()
+            if change.high < -_LEAST_SAVING_PERCENT:
+                text = f"{change.value:+.1f}% ({change.low:+.1f} to {change.high:+.1f})"
+                yield Gain(kind=measure, suite=suite, subject="geometric-mean", evidence=text)
+
+
+def gains(evidence: Evidence) -> Iterator[Gain]:
+    for subject in evidence.cases:
+        if gain := _case_gain(evidence, subject, GAIN_RISK / (2 * len(evidence.cases))):
+            yield gain
+    yield from _mended(evidence)
+    yield from _savings(evidence)
+
+
+def _runs(evidence: Evidence, subject: Subject, allocator: str) -> list[float]:
+    runs = filter(None, map(samples_of, evidence.results.trials(subject, allocator, Role.RUN)))
+    return [combine(subject.details.combine, [run]).value for run in runs]
+
+
+def changed_properties(evidence: Evidence) -> Iterator[PropertyChange]:
+    """Every property on both sides. A randomised one has changed only if no two runs overlap."""
+    for subject in evidence.results.subjects(Kind.PROPERTY):
+        old, new = (property_row(evidence.results, subject, name)[0] for name in evidence.sides)
+        changed = old.text != new.text
+        if changed and old.value is not None and new.value is not None:
+            changed = abs(new.value - old.value) > _LEAST_CHANGE * max(old.value, new.value)
+            before, after = (_runs(evidence, subject, name) for name in evidence.sides)
+            if len({*before, *after}) > 1:
+                changed &= max(before) < min(after) or max(after) < min(before)
+        yield PropertyChange(
+            name=subject.id, unit=old.unit, baseline=old.text, candidate=new.text, changed=changed
+        )

@@ -1,0 +1,94 @@
+"""Puts the verdict together from the last look's checks."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from heaptrial.builder.sameness import same_code
+from heaptrial.errors import BuildError
+from heaptrial.gate.causes import Tracer, grouped, in_source
+from heaptrial.gate.changes import changed_properties, gains
+from heaptrial.gate.commands import explain_command, repeat_command
+from heaptrial.gate.evidence import Evidence
+from heaptrial.gate.model import Check, Group, Sighting, Verdict, overall
+from heaptrial.gate.request import Contest
+from heaptrial.gate.rules import idle_exceptions
+from heaptrial.model import Arm
+from heaptrial.statistics.decisions import Answer
+from heaptrial.summary.warnings import warning_rows
+from heaptrial.text import counted
+
+_RULES_ON_ONE_SUBJECT = ("lost-defence", "lost-detection", "require", "broken", "abi")
+_BESIDE_THE_LIBRARY = {"env", "prefix", "toolchain", "target"}
+
+
+def _are_alike(old: Arm, new: Arm) -> bool:
+    settings = [arm.model_dump(include=_BESIDE_THE_LIBRARY) for arm in (old, new)]
+    return settings[0] == settings[1] and (
+        old.sha256 == new.sha256 or same_code(old.path, new.path)
+    )
+
+
+def _notices(contest: Contest, checks: list[Check], evidence: Evidence) -> Iterator[str]:
+    yield from contest.notices
+    yield from idle_exceptions(checks, contest.policy)
+    omissions = evidence.results.manifest.plan.omissions
+    yield from (f"{o.subject}: {o.reason}" for o in omissions if not o.was_asked_for)
+    unsettled = [c for c in checks if c.answer is Answer.UNDECIDED and c.wants and not c.excepted]
+    if unsettled:
+        remedy = (
+            "the gate has failed anyway, and gate.json lists them"
+            if overall(checks) is Answer.FAIL
+            else "raise --budget or use a quieter machine; a figure at its limit may never settle"
+        )
+        yield f"trials ended with {counted(len(unsettled), 'check')} in doubt: {remedy}"
+
+
+def _verdict(contest: Contest, checks: list[Check], trials: int) -> Verdict:
+    return Verdict(
+        answer=overall(checks),
+        baseline=contest.baseline,
+        candidate=contest.candidate,
+        against=contest.request.against,
+        baseline_commit=contest.commit or None,
+        trials=trials,
+        checks=checks,
+        notices=contest.notices,
+        warnings=[],
+    )
+
+
+def verdict_of(
+    contest: Contest, checks: list[Check], evidence: Evidence, trace: Tracer, folder: Path
+) -> Verdict:
+    for check in checks:
+        if check.answer is not Answer.PASS:
+            check.repeat = repeat_command(contest, check)
+            if check.suite and check.rule in _RULES_ON_ONE_SUBJECT:
+                check.explain = explain_command(str(folder), check, contest.candidate)
+    results = evidence.results
+    verdict = _verdict(contest, checks, sum(1 for _ in results))
+    # A failed gate stops early, and the checks that it leaves in doubt would bury the causes.
+    has_failed = verdict.answer is Answer.FAIL
+    doubts = [c for c in verdict.answered(Answer.UNDECIDED) if not (has_failed and c.wants)]
+    verdict.failures = grouped(verdict.answered(Answer.FAIL), evidence, trace)
+    verdict.doubts = grouped(doubts, evidence, trace)
+    verdict.gains = list(gains(evidence))
+    verdict.properties = list(changed_properties(evidence))
+    verdict.identical = _are_alike(*results.manifest.plan.arms[:2])
+    verdict.notices = list(_notices(contest, checks, evidence))
+    verdict.warnings = warning_rows(results, evidence.measured, contest.baseline)
+    return verdict
+
+
+def unbuilt_verdict(contest: Contest, error: BuildError) -> Verdict:
+    # The advice's first line names the log on this machine, and the rest is the log's end.
+    tail = [in_source(line.strip()) for line in error.advice.splitlines()[1:]]
+    errors = [line for line in tail if "error" in line.lower()]
+    text = f"{contest.baseline} builds, and {contest.candidate} does not"
+    check = Check(rule="build", subject="library", answer=Answer.FAIL, evidence=text)
+    check.repeat = repeat_command(contest, check)
+    cause = next(iter(errors or tail[-1:]), in_source(error.cause))
+    log = Sighting(allocator=contest.candidate, ending="did not build", message="\n".join(tail))
+    verdict = _verdict(contest, [check], 0)
+    verdict.failures = [Group.of(f"{contest.candidate} does not build: {cause}", [check], [log])]
+    return verdict

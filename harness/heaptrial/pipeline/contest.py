@@ -1,0 +1,101 @@
+"""Turns a request for a gate into the settings of a run, and keeps them for --resume."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+
+from heaptrial.builder.revisions import Revisions
+from heaptrial.catalogue.settings import SETTINGS_FILE, Settings
+from heaptrial.errors import InputError
+from heaptrial.gate.policy import Policy, load_policy
+from heaptrial.gate.request import Contest, GateRequest
+from heaptrial.gate.sides import BASELINE, CANDIDATE, Sides, choose_sides
+from heaptrial.paths import user_path
+from heaptrial.pipeline.resume import check_repeated
+from heaptrial.store.folder import write_whole
+from heaptrial.store.manifest import checked, read_json, read_manifest
+from heaptrial.text import counted
+
+CONTEST = "gate-request.json"
+
+
+def _variables(request: GateRequest, sides: Sides, notices: list[str]) -> Iterator[str]:
+    for assignment in map(sides.addressed, request.settings.assignments):
+        if request.inherited_env and assignment.allocator not in (None, *sides.names):
+            notices.append(
+                f"{SETTINGS_FILE} sets {assignment.key} for {assignment.allocator}, which is not "
+                f"in this gate; the sides are called {BASELINE} and {CANDIDATE}"
+            )
+        else:
+            yield str(assignment)
+
+
+def _behind(revisions: Revisions, against: str, commit: str) -> list[str]:
+    if revisions.is_shallow or not (head := revisions.head):
+        return []
+    lacking = int(revisions.ask("rev-list", "--count", f"{head}..{commit}"))
+    text = f"{against} has {counted(lacking, 'commit')} that HEAD lacks"
+    return [f"{text}, so what was gained there counts as lost: merge or rebase"] if lacking else []
+
+
+def new_contest(request: GateRequest, revisions: Revisions | None) -> Contest:
+    """`revisions` are those of the candidate's recipe, if the request is against one."""
+    policy_file = None if request.policy is None else user_path(request.policy)
+    policy: Policy = (
+        request.rules if request.rules and not policy_file else load_policy(policy_file)
+    )
+    old, new, commit, notices = request.baseline or "", request.candidate, "", []
+    if revisions and request.against is not None:
+        commit = revisions.commit(request.against)
+        notices += _behind(revisions, request.against, commit)
+        old = f"{BASELINE}={revisions.of_commit(commit)}"
+        new = f"{CANDIDATE}={revisions.of_working_tree()}"
+    sides = choose_sides(old, new, policy, policy_file or SETTINGS_FILE)
+    run = {
+        "allocators": list(sides.names.values()),
+        "baseline": sides.baseline.name,
+        "env": list(_variables(request, sides, notices)),
+        "budget": None,
+        "precision": None,
+    }
+    return Contest(
+        request=request,
+        policy=policy,
+        settings=request.settings.model_copy(update=run),
+        baseline=sides.baseline.name,
+        candidate=sides.candidate.name,
+        references={spec: allocator.name for spec, allocator in sides.references.items()},
+        recipe=revisions.allocator.spec if revisions else sides.candidate.spec,
+        commit=commit,
+        notices=notices,
+    )
+
+
+def store_contest(folder: Path, contest: Contest) -> None:
+    write_whole(folder / CONTEST, json.dumps(contest.model_dump()) + "\n")
+
+
+def stored_contest(folder: Path, sides: dict[str, str | None], given: Settings) -> Contest:
+    """The flags that began the gate may be repeated. Only its budget can change."""
+    read_manifest(folder)
+    if not (folder / CONTEST).exists():
+        raise InputError(f"cannot resume {folder}: it holds no gate that has begun to measure")
+    contest = checked(Contest, read_json(folder / CONTEST), folder / CONTEST)
+    began = contest.request
+    for key, value in sides.items():
+        if value is not None and value != getattr(began, key):
+            raise InputError(
+                f"cannot resume: the gate began with {key} = {getattr(began, key)}, not {value}; "
+                "start a new gate in another folder"
+            )
+    check_repeated(began.settings, given.model_copy(update={"budget": None}))
+    began.settings.budget = given.budget or began.settings.budget
+    began.settings.out = contest.settings.out = str(folder)
+    return contest
+
+
+def check_same_tree(contest: Contest, revisions: Revisions) -> None:
+    if f"{CANDIDATE}={revisions.of_working_tree()}" not in contest.settings.allocators:
+        raise InputError(
+            "cannot resume: the working tree has changed since the gate began; start a new gate"
+        )
