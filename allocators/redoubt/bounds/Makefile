@@ -1,9 +1,13 @@
 # make [LLVM_CONFIG=llvm-config-19] [SWITCHES='-DREDOUBT_QUARANTINE=0']
-# The plugin loads only into the clang of the LLVM that it was built against.
 LLVM_CONFIG ?= llvm-config-19
 RUNTIME := bounds/check.c bounds/directory.c
 
-all: libredoubt-bounds.so pass.so
+all: clang clang++ libredoubt-bounds.so pass.so
+
+# The plugin loads only into the clang of the LLVM that it was built against, so link to that one.
+clang clang++:
+	ln -sf "$$($(LLVM_CONFIG) --bindir)/$@" $@
+	./$@ --version
 
 libredoubt-bounds.so: $(wildcard *.c ../src/* ../include/*) layout.h Makefile
 	$(MAKE) -C .. --always-make LIBRARY=bounds/$@ SWITCHES='-DREDOUBT_BOUNDS=1 $(SWITCHES)' \
