@@ -82,7 +82,10 @@ def test_a_block_can_be_used_to_its_last_byte_and_no_further(shapes, shape, leve
     for size in SIZES:
         assert complaint(program, shape, size, size - 1) is None
         for reach in (size, -1, size + 640, -640):
-            assert complaint(program, shape, size, reach) == expected_complaint(shape), (size, reach)
+            assert complaint(program, shape, size, reach) == expected_complaint(shape), (
+                size,
+                reach,
+            )
 
 
 @pytest.mark.parametrize("level", LEVELS)
