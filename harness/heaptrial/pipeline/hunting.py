@@ -46,7 +46,7 @@ def further_seconds(results: Results) -> float:
 def further_hunting(results: Results, batches: int) -> list[Job]:
     """The next batches that have not run under every allocator."""
     lanes = results.subjects(Kind.HUNT)
-    if not lanes or not usable_arms(results):
+    if not any(lane.is_built_for(arm) for lane in lanes for arm in usable_arms(results)):
         return []
     unfinished = filter(None, (_batch_jobs(results, lane, i) for i in count() for lane in lanes))
     return [job for jobs in islice(unfinished, batches) for job in jobs]

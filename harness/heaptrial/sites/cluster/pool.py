@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from heaptrial.errors import HeaptrialError, UnavailableError
+from heaptrial.execute.pool import LocalPool
 from heaptrial.model import Job, Record, Role, Trial
 from heaptrial.pipeline.schedule import preparing_job
 from heaptrial.plan.shards import machine_group
@@ -48,6 +49,12 @@ def _batches(jobs: list[Job], most_trials: int) -> Iterator[Batch]:
         if sum(job.trials for job in filling[group]) >= most_trials:
             yield Batch(filling.pop(group))
     yield from map(Batch, filling.values())
+
+
+def _needs_compiler(job: Job) -> bool:
+    """A worker need not have one."""
+    commands = (job.subject.commands.get(step.role) for step in job.steps)
+    return any(command and command.compiles_input for command in commands)
 
 
 class ClusterPool:
@@ -167,7 +174,10 @@ class ClusterPool:
                 self._look_around()
 
     def run(self, jobs: Sequence[Job], record: Record) -> None:
-        untimed = [job for job in jobs if not job.subject.timed]
+        if any(map(_needs_compiler, jobs)):
+            with LocalPool() as here:
+                here.run([job for job in jobs if _needs_compiler(job)], record)
+        untimed = [job for job in jobs if not job.subject.timed and not _needs_compiler(job)]
         shares = _BATCHES_PER_WORKER * max(1, len(self._workers.admitted))
         most = min(_UNTIMED_BATCH_TRIALS, sum(job.trials for job in untimed) // shares)
         self._run_batches(_batches(untimed, most), record)
