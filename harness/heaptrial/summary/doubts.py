@@ -13,7 +13,9 @@ from heaptrial.text import counted
 
 LEAST_ESCAPED = 0.01
 FEWEST_CALLS = 1000
-LEAST_SERVED_KIB = 4 << 10
+# Large blocks cost more each. Fewer than this is a pool that the program divides up itself.
+FEWEST_LARGE_CALLS = 100
+LARGE_KIB = 4 << 10
 
 
 def _escaped(results: Results, subject: Subject, timed: list[str]) -> Iterator[WarningRow]:
@@ -31,11 +33,11 @@ def _escaped(results: Results, subject: Subject, timed: list[str]) -> Iterator[W
 def _idle(subject: Subject, warmup: Trial) -> Iterator[WarningRow]:
     programs = warmup.programs or []
     calls, served_kib = sum(p.calls for p in programs), sum(p.served_kib for p in programs)
-    if programs and calls < FEWEST_CALLS and served_kib < LEAST_SERVED_KIB:
+    if programs and calls < (FEWEST_CALLS if served_kib < LARGE_KIB else FEWEST_LARGE_CALLS):
         remedy = "its time says little about an allocator, so give it more work"
         if subject.commands[Role.RUN].discard_stdout:
             remedy += ", or try --input FILE or --output pipe"
-        message = f"only {counted(calls, 'allocation')} were made in {subject.id}"
+        message = f"the command of {subject.id} made only {counted(calls, 'allocation')}"
         yield WarningRow(kind="idle", message=message, remedy=remedy)
 
 
