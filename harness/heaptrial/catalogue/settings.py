@@ -9,6 +9,7 @@ from heaptrial.catalogue.choices import Assignment, SuiteChoice
 from heaptrial.catalogue.specs import DEFAULT_BASELINE
 from heaptrial.errors import InputError
 from heaptrial.model.arm import Target
+from heaptrial.model.attacks import Aim
 from heaptrial.tomlfile import Declared, Text, parse_toml, read_text, validate
 
 SETTINGS_FILE = Path("heaptrial.toml")
@@ -40,6 +41,8 @@ class Settings(Declared):
     scheduler: Text | None = None
     command: list[Text] = Field(default_factory=list)
     """What `bench` times, in place of any suite."""
+    goals: list[Aim] = Field(default_factory=list)
+    """What `search` looks for, in place of any suite."""
     crashes: Text | None = None
     control: Text | None = None
     timeout_s: Annotated[float, Field(gt=0, le=86400)] | None = None

@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from pathlib import Path
 
+from heaptrial.builder.attack_case import compile_written_case
 from heaptrial.builder.compiler import Tools
 from heaptrial.builder.standalone import compile_standalone
 from heaptrial.builder.targets import building_for
@@ -137,10 +138,12 @@ class Runner:
             return self.launch(command.model_copy(update={"input": text}), arm, 1, helper)
         try:
             with building_for(arm.target):
-                program = compile_standalone(text)
+                program = (compile_written_case if command.observe else compile_standalone)(text)
         except HeaptrialError as error:
             return iter([Facts(wall_ns=0, start_error=error.cause)])
-        return self.launch(command.model_copy(update={"argv": [str(program)]}), arm, 1, helper)
+        return self.launch(
+            command.model_copy(update={"argv": [str(program), *command.argv]}), arm, 1, helper
+        )
 
     def _facts(self, subject: Subject, step: Step) -> Iterator[Facts]:
         repeat = len(step.indices)

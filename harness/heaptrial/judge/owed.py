@@ -1,5 +1,6 @@
 """The trials that a finished run holds. None is owed where a failure has already been seen."""
 
+from heaptrial.judge.leads import Search
 from heaptrial.judge.proof import unproved
 from heaptrial.judge.timing import workload_failure
 from heaptrial.model import ALLOCATOR_ITSELF, Arm, Kind, Role, Subject
@@ -56,7 +57,8 @@ def missing_trials(results: Results) -> int:
     plan, arms = results.manifest.plan, usable_arms(results)
     cells = [(ALLOCATOR_ITSELF, arm) for arm in plan.arms]
     cells += [(subject, arm) for subject in plan.subjects for arm in arms]
-    return sum(
+    unconfirmed = sum(Search(results, arm.name).missing_trials for arm in arms)
+    return unconfirmed + sum(
         count - sum(trial.index < count for trial in results.trials(subject, arm.name, role))
         for subject, arm in ([] if results.subjects(Kind.IMPORTED) else cells)
         for role, count in owed(results, subject, arm).items()

@@ -28,6 +28,8 @@ class Kind(StrEnum):
     """Each RUN tries a batch of generated sequences, and each CONFIRM one finding's program."""
     PROPERTY = "property"
     TIMED = "timed"
+    SEARCH = "search"
+    """A round of the search for weaknesses. Its leads' programs are its bugs and controls."""
     IMPORTED = "imported"
     PROOF = "proof"
 

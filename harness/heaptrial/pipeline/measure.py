@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from heaptrial.catalogue.settings import MAX_REPEATS
 from heaptrial.model import Job, Kind, Role, Subject, Trial
-from heaptrial.pipeline import hunting, schedule
+from heaptrial.pipeline import hunting, schedule, searching
 from heaptrial.pipeline.site import Executor
 from heaptrial.plan.contents import changed_files
 from heaptrial.progress import Progress
@@ -112,6 +112,9 @@ def measure(folder: RunFolder, executor: Executor, progress: Progress) -> Record
     """Each stage is worked out after the one before, whose failures it leaves out."""
     results, recorder = folder.results, Recorder(folder, executor, progress)
     executor.run(schedule.pending_proofs(results), folder.append)
+    recorder.run("search", [searching.pending_search_rounds(results)])
+    while recorder.run("leads", [searching.pending_leads(results)]):
+        continue
     recorder.run("cases", [schedule.pending_untimed(results)])
     hunt(recorder, results.manifest.settings.budget or 0)
     if recorder.run("warm-up", [schedule.pending_warmups(results)]):

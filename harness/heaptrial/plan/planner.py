@@ -18,6 +18,7 @@ from heaptrial.plan.environment import variables_by_arm, warn_of_dropped_tuning
 from heaptrial.plan.model import Omission, Plan
 from heaptrial.plan.own_command import BENCH, bench_subject
 from heaptrial.plan.own_program import TRY, tried_subjects
+from heaptrial.plan.search import check_searchable, search_subjects
 from heaptrial.plan.suite import Request, matches
 from heaptrial.plan.suites import known_suites
 from heaptrial.plan.suites.own import case_subjects
@@ -109,6 +110,8 @@ def plan_subjects(settings: Settings, progress: Progress) -> tuple[list[Subject]
     if settings.crashes is not None:
         request = Request(TRY, None, settings, progress)
         return tried_subjects(request), request.omissions
+    if settings.goals:
+        return search_subjects(settings), []
     if settings.command:
         return [bench_subject(Request(BENCH, None, settings, progress))], []
     requests = suite_requests(settings, progress)
@@ -154,7 +157,9 @@ def make_plan(settings: Settings, progress: Progress) -> Plan:
     with building_for(settings.target):
         subjects, left_out = plan_subjects(settings, progress)
         arms, unavailable = _build_arms(allocators, bool(settings.allocators), progress)
-    if not settings.command:
+    if settings.goals:
+        check_searchable(arms)
+    elif not settings.command:
         add_own_builds(subjects, arms, suite_requests(settings, progress), _subjects_of, choices)
     for arm in arms:
         arm.env |= variables[arm.name]

@@ -14,6 +14,7 @@ from heaptrial.report.tables import features, findings, profiled, scorecard, sec
 from heaptrial.report.tables.counters import counter_table
 from heaptrial.report.tables.model import Cell, Row, Table
 from heaptrial.report.tables.replays import replay_table
+from heaptrial.report.tables.searches import goals_table
 from heaptrial.summary.model import Summary
 from heaptrial.text import one_line
 
@@ -128,6 +129,7 @@ def _tables(summary: Summary) -> list[Table]:
         security.stopped_shares(summary),
         *security.tally_tables(summary),
         features.abi_counts(summary),
+        goals_table(summary),
         findings.hunt_counts(summary),
         *measured,
         scorecard.cost_summary(summary),

@@ -33,6 +33,8 @@ class FindingRow(BaseModel):
     """The goal reached, or the promise broken."""
     detail: str
     calls: int
+    size: int | None = None
+    """For a goal that the search reached: of the block that it turns on."""
     rate: float
     """The share of fresh trials in which the program showed it."""
     interval: Interval

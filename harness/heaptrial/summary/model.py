@@ -16,6 +16,7 @@ from heaptrial.summary.perf import PerfRow
 from heaptrial.summary.properties import PropertyRow
 from heaptrial.summary.replays import ReplayRow
 from heaptrial.summary.rows import FailureRow
+from heaptrial.summary.searches import SearchRow
 from heaptrial.summary.security import CaseRow, SecurityRow, ShareRow, TallyRow
 from heaptrial.summary.warnings import WarningRow
 
@@ -53,6 +54,7 @@ class Summary(BaseModel):
     conformance: list[ConformanceRow]
     findings: list[FindingRow] = []
     hunts: list[HuntRow] = []
+    searches: list[SearchRow] = []
     benchmarks: list[BenchmarkRow]
     overhead: list[OverheadRow]
     weights: dict[int, float]

@@ -2,6 +2,7 @@
 
 from heaptrial.errors import InputError
 from heaptrial.judge.findings import Hunts
+from heaptrial.judge.leads import Search
 from heaptrial.judge.owed import missing_trials
 from heaptrial.judge.proof import unproved
 from heaptrial.model import Arm
@@ -20,6 +21,7 @@ from heaptrial.summary.perf import perf_failures, perf_rows
 from heaptrial.summary.properties import property_rows
 from heaptrial.summary.replays import replay_rows
 from heaptrial.summary.rows import FailureRow
+from heaptrial.summary.searches import attack_rows, search_failures, search_rows
 from heaptrial.summary.security import case_rows, security_rows, share_rows, tally_rows
 from heaptrial.summary.warnings import warning_rows
 from heaptrial.summary.wording import sentence
@@ -54,6 +56,8 @@ def summarise(results: Results, baseline: str | None = None) -> Summary:
     failures += measured.failures + perf_failures(results)
     hunts = Hunts(results)
     failures += hunt_failures(hunts)
+    searches = {name: Search(results, name) for name in results.allocators}
+    failures += search_failures(searches)
     return Summary(
         created=manifest.created,
         profile=manifest.settings.profile,
@@ -69,8 +73,9 @@ def summarise(results: Results, baseline: str | None = None) -> Summary:
         properties=properties,
         curves=list(curve_rows(results)),
         conformance=conformance,
-        findings=list(finding_rows(hunts)),
+        findings=[*finding_rows(hunts), *attack_rows(searches)],
         hunts=list(hunt_rows(hunts)),
+        searches=list(search_rows(searches)),
         benchmarks=list(benchmark_rows(measured, baseline)),
         overhead=list(overhead_rows(measured, baseline, manifest.plan.weights)),
         weights=manifest.plan.weights,

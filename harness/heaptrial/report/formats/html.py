@@ -23,6 +23,7 @@ from heaptrial.report.tables.ablation import ablation_table
 from heaptrial.report.tables.counters import counter_table
 from heaptrial.report.tables.model import Table
 from heaptrial.report.tables.replays import replay_table
+from heaptrial.report.tables.searches import goals_table
 from heaptrial.summary.model import ConformanceRow, Summary
 from heaptrial.text import counted, printable
 
@@ -100,6 +101,7 @@ def _tables(summary: Summary) -> dict[str, object]:
         "properties": features.properties_table(summary),
         "abi_counts": features.abi_counts(summary),
         "abi": features.abi_differences(summary),
+        "goals": goals_table(summary),
         "hunts": findings.hunt_counts(summary),
         "answers": findings.answers_table(summary),
         "coverage": findings.coverage_table(summary),

@@ -12,6 +12,7 @@ from heaptrial.report.tables import (
 from heaptrial.report.tables.counters import counter_table
 from heaptrial.report.tables.model import Table
 from heaptrial.report.tables.replays import replay_table
+from heaptrial.report.tables.searches import goals_table
 from heaptrial.report.tables.tallies import family_tally_tables
 from heaptrial.summary.model import Summary
 
@@ -25,6 +26,7 @@ def main_tables(summary: Summary) -> list[Table]:
         replay_table(summary),
         counter_table(summary),
         features.abi_differences(summary),
+        goals_table(summary),
         findings.hunt_counts(summary),
         findings.findings_table(summary),
         *workloads.normalised_tables(summary),
