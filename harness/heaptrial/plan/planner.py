@@ -14,6 +14,7 @@ from heaptrial.catalogue.weights import STANDARD_WEIGHTS
 from heaptrial.errors import BuildError, InputError, UnavailableError
 from heaptrial.model import Arm, Subject
 from heaptrial.plan.builds import add_own_builds, check_own_folders, emulable
+from heaptrial.plan.counters import keep_counters
 from heaptrial.plan.environment import variables_by_arm, warn_of_dropped_tuning
 from heaptrial.plan.model import Omission, Plan
 from heaptrial.plan.own_command import BENCH, bench_subject
@@ -151,6 +152,7 @@ def _build_arms(
 def make_plan(settings: Settings, progress: Progress) -> Plan:
     allocators = resolve_all(settings.allocators or default_names(), settings.baseline)
     variables = variables_by_arm(settings.assignments, [allocator.name for allocator in allocators])
+    counters = {allocator.name: allocator.recipe.readings() for allocator in allocators}
     weights = own_weights(Path(settings.weights)) if settings.weights else STANDARD_WEIGHTS
     choices = settings.suite_choices
     check_own_folders(choices, [allocator.name for allocator in allocators])
@@ -163,6 +165,8 @@ def make_plan(settings: Settings, progress: Progress) -> Plan:
         add_own_builds(subjects, arms, suite_requests(settings, progress), _subjects_of, choices)
     for arm in arms:
         arm.env |= variables[arm.name]
+        arm.counters = counters[arm.name]
+    keep_counters(arms, subjects)
     warn_of_dropped_tuning(arms, progress)
     seed = secrets.randbits(31) if settings.seed is None else settings.seed
     omissions = unavailable + left_out

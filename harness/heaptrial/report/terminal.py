@@ -99,8 +99,11 @@ def _part_lines(table: Table, widths: list[int]) -> Iterator[Text]:
 
 
 def _wrapped(text: str, style: str = "", indent: str = "") -> Iterator[Text]:
-    wrapper = textwrap.TextWrapper(WIDTH, indent, indent + "  ", break_on_hyphens=False)
-    return (Text(line, style) for line in wrapper.wrap(one_line(text, 600)))
+    text = one_line(text, 1200)
+    # textwrap counts characters, and some take two columns.
+    width = max(WIDTH // 2, WIDTH - (cell_len(text) - len(text)))
+    wrapper = textwrap.TextWrapper(width, indent, indent + "  ", break_on_hyphens=False)
+    return (Text(line, style) for line in wrapper.wrap(text))
 
 
 def _listed(title: str, items: list[str], style: str) -> Iterator[Text]:

@@ -84,6 +84,7 @@ def _switch_notes(ablation: Ablation) -> Iterator[str]:
 def _step_notes(ablation: Ablation) -> Iterator[str]:
     if ablation.cases:
         yield "Cases won and lost are stopped or detected more, or less, often than a row above."
+        yield "Stopped is the share of cases detected, faulted or prevented."
     if any(row.costs for row in ablation.steps):
         yield "Costs are over the first row's, as each suite's geometric mean."
     for row in ablation.steps:
