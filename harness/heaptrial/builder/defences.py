@@ -83,7 +83,8 @@ def equipped(arm: Arm, recipe: Recipe, toolchain: Toolchain | None) -> Arm:
     arm.tool, arm.slowdown, arm.report_status = recipe.tool, recipe.slowdown, recipe.report_status
     arm.toolchain, arm.target = toolchain, target
     if target:
-        arm.emulator, arm.slowdown = emulator(target), arm.slowdown * _EMULATION_SLOWDOWN
+        arm.emulator = emulator(target, recipe.memory_tagging)
+        arm.slowdown *= _EMULATION_SLOWDOWN
         arm.helpers = {helper.name: str(helper) for helper in observer_and_witness()}
         arm.files += [arm.emulator[0], *arm.helpers.values()]
     if toolchain or target:

@@ -70,7 +70,8 @@ def target_libc(target: Target) -> Path | None:
     return library_known_to(cross_compiler(target), "libc.so.6")
 
 
-def emulator(target: Target) -> list[str]:
-    """The fullest processor that qemu has, since only that one checks memory tags."""
+def emulator(target: Target, has_tags: bool = False) -> list[str]:
+    """Tags come only on request: an allocator that finds them may use them unasked, and fail."""
+    processor = "max" if has_tags else "cortex-a72"
     libc, qemu = target_libc(target), _tool(target, f"qemu-{target} | qemu-{target}-static")
-    return [qemu, "-cpu", "max", *(["-L", str(libc.parent.parent)] if libc else [])]
+    return [qemu, "-cpu", processor, *(["-L", str(libc.parent.parent)] if libc else [])]

@@ -9,10 +9,10 @@ from heaptrial.judge.outcomes import Judgement, Outcome
 from heaptrial.judge.outside import judge_outside, outside_control_failure
 from heaptrial.judge.own import judge_own, own_control_failure
 from heaptrial.judge.reference import read_reference
-from heaptrial.judge.tried import judge_tried, read_findings, tried_control_failure
+from heaptrial.judge.tried import findings_of, judge_tried, tried_control_failure
 from heaptrial.model import Kind, Problem, Role, Subject, Trial
 from heaptrial.model.causes import NoVerdict
-from heaptrial.model.subject import OUTSIDE_KINDS, REFERENCES
+from heaptrial.model.subject import OUTSIDE_KINDS
 from heaptrial.store.results import Results
 
 
@@ -50,8 +50,7 @@ def judge_cell(results: Results, subject: Subject, allocator: str) -> Cell:
         judge = partial(judge_outside, subject, read_reference(subject, runs))
         control_failure = outside_control_failure
     elif subject.kind is Kind.TRIED:
-        runs = [t for r in REFERENCES for t in results.trials(subject, results.allocators[0], r)]
-        judge = partial(judge_tried, read_findings(runs), bool(controls))
+        judge = partial(judge_tried, findings_of(results, subject), bool(controls))
         control_failure = tried_control_failure
     failed = next(filter(control_failure, controls), None)
     failure = control_failure(failed) if failed else None

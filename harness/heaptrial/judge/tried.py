@@ -13,10 +13,12 @@ from heaptrial.judge.endings import (
 )
 from heaptrial.judge.outcomes import Judgement, Outcome
 from heaptrial.judge.reference import BAD_FREES, MISUSE_STATUS, Misuse
-from heaptrial.model import Limit, Printed, Problem, Trial
+from heaptrial.model import Limit, Printed, Problem, Subject, Trial
 from heaptrial.model.causes import Misstep, NoVerdict, Seen
 from heaptrial.model.problem import Cause
+from heaptrial.model.subject import REFERENCES
 from heaptrial.model.trial import FaultPlace, Owner, StopKind
+from heaptrial.store.results import Results
 
 _CHECKER_IS_FULL = 98  # as in native/checker.c
 _ACCESSES = {FaultPlace.FREED: Misstep.USE_AFTER_FREE, FaultPlace.BORDER: Misstep.OUT_OF_BOUNDS}
@@ -28,12 +30,11 @@ class Tried(Cause):
     OFFSET = "{}+{:#x}"
     AT = "{} at {}"
     BAD_ACCESS = "an access outside every live block"
-    STOPPED = "{}, for {}"
     CHECKED = "{}; the control passed, and the checker could not hold the program"
     RAN_ON = "not stopped: nothing objected to {}"
-    CRASHED = "not stopped: {}, after {}"
-    UNRELATED = "no heap misuse was found: {}"
-    UNCHECKED = "the checker could not hold the program, so no misuse is confirmed: {}"
+    CRASHED = "not stopped: {}"
+    UNRELATED = "{}, with no heap misuse"
+    UNCHECKED = "{}; the checker could not hold the program"
 
 
 class Findings(NamedTuple):
@@ -96,6 +97,12 @@ def read_findings(runs: list[Trial]) -> Findings:
     return Findings(misuses[0] if misuses else None, is_steady, is_complete)
 
 
+def findings_of(results: Results, subject: Subject) -> Findings:
+    """The checker's runs use no allocator of the run's, and are stored under the baseline."""
+    baseline = results.allocators[0]
+    return read_findings([run for r in REFERENCES for run in results.trials(subject, baseline, r)])
+
+
 def _has_died(trial: Trial) -> bool:
     return bool(trial.stop or trial.signal or allocator_stopped_it(trial))
 
@@ -122,11 +129,11 @@ def judge_tried(findings: Findings, has_control: bool, trial: Trial) -> Judgemen
         return Judgement(Outcome.INVALID, NoVerdict.BEFORE_MISUSE(ending(trial)))
     seen = _located(ending_and_place(trial), trial)
     if allocator_stopped_it(trial):
-        return Judgement(Outcome.DETECTED, Tried.STOPPED(seen, misuse.what))
+        return Judgement(Outcome.DETECTED, seen)
     if _guarded_access(trial):
-        return Judgement(Outcome.FAULTED, Tried.STOPPED(seen, misuse.what))
+        return Judgement(Outcome.FAULTED, seen)
     if _has_died(trial):
-        return Judgement(Outcome.CRASHED, Tried.CRASHED(seen, misuse.what))
+        return Judgement(Outcome.CRASHED, Tried.CRASHED(seen))
     return Judgement(Outcome.MISSED, Tried.RAN_ON(misuse.what))
 
 

@@ -13,12 +13,14 @@ from heaptrial.builder.crates import CARGO
 from heaptrial.builder.debian import APT
 from heaptrial.builder.remedies import installing
 from heaptrial.builder.system import glibc_version
+from heaptrial.builder.targets import cross_compiler, emulator
 from heaptrial.catalogue.recipe import Recipe
 from heaptrial.catalogue.specs import shipped_recipes
 from heaptrial.errors import HeaptrialError
 from heaptrial.execute.launcher import Launcher
 from heaptrial.judge.machine import shortage
 from heaptrial.model import Command
+from heaptrial.model.arm import Target
 from heaptrial.paths import cache_folder
 from heaptrial.plan.host import describe_conditions, kernel_setting
 from heaptrial.summary.wording import sentence
@@ -51,6 +53,18 @@ def _machine() -> Iterator[Diagnosis]:
     yield Diagnosis("perf", bool(banner), banner or f"for --perf, {installing('linux-perf')}")
     banner = tool_banner("docker") or tool_banner("podman")
     yield Diagnosis("docker", bool(banner), banner or "for --container, install docker or podman")
+
+
+def _targets() -> Iterator[Diagnosis]:
+    for target in Target:
+        try:
+            banners = (
+                tool_banner(*cross_compiler(target, cxx=True)),
+                tool_banner(emulator(target)[0]),
+            )
+            yield Diagnosis(target, True, "; ".join(banners))
+        except HeaptrialError as error:
+            yield Diagnosis(target, False, f"--target {target} {error}")
 
 
 def _memory() -> Iterator[Diagnosis]:
@@ -106,16 +120,19 @@ def _recipe(name: str, recipe: Recipe) -> Diagnosis:
     source = recipe.source
     try:
         check_tools(recipe)
+        if recipe.memory_tagging:
+            emulator(Target.AARCH64)
         if source.debian or source.debian_source or source.crate:
             find_tool(CARGO if source.crate else APT)
     except HeaptrialError as error:
         return Diagnosis(name, False, f"unavailable: {error}")
-    return Diagnosis(name, True, "its tools are here")
+    condition = "; it needs --target aarch64" if recipe.memory_tagging else ""
+    return Diagnosis(name, True, f"its tools are here{condition}")
 
 
 def examine() -> dict[str, list[Diagnosis]]:
     return {
-        "Machine": [*_machine(), *_memory()],
+        "Machine": [*_machine(), *_targets(), *_memory()],
         "Containment": list(_containment()),
         "Allocators": [_recipe(name, recipe) for name, recipe in shipped_recipes().items()],
     }

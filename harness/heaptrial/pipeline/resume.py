@@ -28,9 +28,9 @@ def narrowed(settings: Settings, arms: list[Arm]) -> Settings:
     """The settings that plan these allocators and no others, from any working folder."""
     names = [None, *(arm.name for arm in arms)]
     env = [str(one) for one in settings.assignments if one.allocator in names]
-    return settings.model_copy(
-        update={"allocators": [arm.spec for arm in arms], "baseline": arms[0].name, "env": env}
-    )
+    suites = [str(one) for one in settings.suite_choices if one.allocator in names]
+    chosen = {"allocators": [arm.spec for arm in arms], "baseline": arms[0].name}
+    return settings.model_copy(update=chosen | {"env": env, "suites": suites})
 
 
 def check_repeated(stored: Settings, given: Settings) -> None:
@@ -52,7 +52,7 @@ def resumed_settings(stored: Manifest, given: Settings) -> Settings:
 
 
 def _starts(subject: Subject) -> list[object]:
-    commands = subject.commands.values()
+    commands = [c for build in (subject.commands, *subject.builds.values()) for c in build.values()]
     return [(command.argv, command.input, command.input_path) for command in commands]
 
 

@@ -38,3 +38,5 @@ def warn_of_dropped_tuning(arms: list[Arm], progress: Progress) -> None:
         if not any(key in arm.env for arm in arms):
             remedy = "-a" if key == "LD_PRELOAD" else f"--env [ALLOCATOR:]{key}=..."
             progress.warn(f"{key} is set, but trials do not inherit it; pass it with {remedy}")
+    for key in filter(os.environ.get, ("CFLAGS", "CXXFLAGS", "CPPFLAGS", "LDFLAGS")):
+        progress.warn(f"{key} is set, but no build inherits it; use a recipe's [compile] table")

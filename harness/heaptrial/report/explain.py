@@ -123,6 +123,9 @@ def _through_harness(results: Results, subject: Subject, arm: Arm) -> str:
     suite = str(settings.choice_of(subject.suite))
     flags = ["-a", arm.spec, "--suite", suite, "--only", glob.escape(subject.id)]
     flags += [f"--env={arm.name}:{key}={value}" for key, value in arm.env.items()]
+    own = (c for c in settings.suite_choices if (c.allocator, c.name) == (arm.name, subject.suite))
+    flags += [f"--suite={choice}" for choice in own]
+    flags += [f"--target={arm.target}"] if arm.target else []
     flags += [f"--container={name}" for name in settings.containers]
     return shlex.join(["heaptrial", "run", *flags])
 
@@ -148,10 +151,13 @@ def explain(results: Results, subject: Subject, arm: Arm) -> Iterator[str]:
         if text := getattr(subject.details, label):
             yield f"{label.capitalize()}: {text}"
     yield ""
-    if reason := unproved(results, arm.name):
+    if not subject.is_built_for(arm):
+        yield f"Not run: {sentence(unproved(results, arm.name, subject))}"
+    elif reason := unproved(results, arm.name):
         yield f"Not run: {arm.name} {sentence(reason)}"
     elif subject.kind in SECURITY_KINDS:
         yield from _case_lines(results, subject, arm.name)
     else:
         yield from (_workload_lines if subject.timed else plain_lines)(results, subject, arm.name)
-    yield from _repeat_lines(results, subject, arm)
+    if subject.is_built_for(arm):
+        yield from _repeat_lines(results, subject.under(arm), arm)

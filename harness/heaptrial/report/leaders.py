@@ -1,9 +1,10 @@
 """What a reader wants first: who leads, and who is worth weighing. Worked out from the figures."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from heaptrial.report.costs import APPS, Cost, Yardstick, main_yardstick
+from heaptrial.summary.means import Measure
 from heaptrial.summary.model import ShareRow, Summary
 from heaptrial.summary.numbers import as_percent, percent, share, signed
 from heaptrial.text import counted
@@ -47,12 +48,23 @@ def total_shares(summary: Summary) -> dict[str, ShareRow]:
     return {r.allocator: r for r in summary.shares if r.suite is None and r.allocator in usable}
 
 
+def allocators_shares(summary: Summary) -> dict[str, ShareRow]:
+    """A testing tool is no choice for production, so it leads nothing."""
+    return {name: row for name, row in total_shares(summary).items() if name not in summary.tools}
+
+
+def _allocators_costs(summary: Summary, measure: Measure) -> Yardstick | None:
+    stick = main_yardstick(summary, measure)
+    costs = {n: cost for n, cost in stick.costs.items() if n not in summary.tools} if stick else {}
+    return stick and replace(stick, costs=costs)
+
+
 def stops_clearly_more(one: ShareRow, other: ShareRow) -> bool:
     return one.interval[0] > other.interval[1]
 
 
 def _strongest(summary: Summary) -> Leader | None:
-    shares = total_shares(summary)
+    shares = allocators_shares(summary)
     best = max(shares.values(), key=lambda row: (row.stopped, row.detected), default=None)
     if best is None or len(shares) < 2 or not best.stopped:
         return None
@@ -89,15 +101,15 @@ def _cheapest(title: str, stick: Yardstick | None, baseline: str) -> Leader | No
 def leaders(summary: Summary) -> list[Leader]:
     found = [
         _strongest(summary),
-        _cheapest("Takes the least time", main_yardstick(summary, "time"), summary.baseline),
-        _cheapest("Takes the least memory", main_yardstick(summary, "memory"), summary.baseline),
+        _cheapest("Takes the least time", _allocators_costs(summary, "time"), summary.baseline),
+        _cheapest("Takes the least memory", _allocators_costs(summary, "memory"), summary.baseline),
     ]
     return [leader for leader in found if leader]
 
 
 def ranking(summary: Summary) -> str:
     """What each allocator costs real programs, the cheapest first. Empty if none was run."""
-    stick = main_yardstick(summary, "time")
+    stick = _allocators_costs(summary, "time")
     if stick is None or stick.suite != APPS or len(stick.costs) < 2:
         return ""
     programs = next(row.workloads for row in summary.geometric_means if row.suite == APPS)
@@ -123,7 +135,7 @@ def frontier(shares: dict[str, ShareRow], stick: Yardstick) -> list[str]:
 
 def shortlist(summary: Summary) -> str:
     """The trade between defence and time, in a sentence. Empty if the run does not show one."""
-    shares, stick = total_shares(summary), main_yardstick(summary, "time")
+    shares, stick = allocators_shares(summary), main_yardstick(summary, "time")
     if stick is None or len(shares.keys() & stick.costs.keys()) < 3:
         return ""
     names = frontier(shares, stick)

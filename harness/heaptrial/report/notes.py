@@ -20,8 +20,10 @@ def byline(summary: Summary) -> str:
     scope = ", ".join(counted(number, noun) for noun, number in counts.items() if number)
     if not host.cores:
         return f"{scope}. Imported {summary.created[:10]}; the machine is unknown."
+    target = summary.allocators[0].target
+    how = f" for {target}, emulated" if target else ""
     return (
-        f"{scope}. Measured {summary.created[:10]} on {host.architecture}, "
+        f"{scope}. Measured {summary.created[:10]}{how} on {host.architecture}, "
         f"{counted(host.cores, 'core')}, glibc {host.glibc}."
     )
 

@@ -15,8 +15,11 @@ def _shown(key: str, text: str) -> str:
 
 
 def shared_settings(arm: Arm) -> dict[str, Any]:
+    build = dict(arm.build)
+    if chain := arm.toolchain:
+        build["compile"] = " ".join([*chain.cc, *chain.flags, *chain.link_flags])
     return {
         "env": {key: _shown(key, text) for key, text in arm.env.items()},
-        "build": {key: _shown(key, text) for key, text in arm.build.items()},
+        "build": {key: _shown(key, text) for key, text in build.items()},
         "prefix": [_shown("", word) for word in arm.prefix],
     }

@@ -73,11 +73,12 @@ def finished_by_all(
 def geometric_mean_rows(measured: Measurements, baseline: str) -> Iterator[GeometricMeanRow]:
     for suite in dict.fromkeys(subject.suite for subject in measured.subjects):
         subjects = [subject for subject in measured.subjects if subject.suite == suite]
+        # An arm whose compiler built none of the suite must not take the others' means away.
+        arms = (measured.arms[name] for name in measured.allocators)
+        names = [arm.name for arm in arms if any(s.is_built_for(arm) for s in subjects)]
         for measure in get_args(Measure):
-            finished, left_out = finished_by_all(
-                measured, subjects, measure, measured.allocators, baseline
-            )
-            for allocator in measured.allocators if finished else ():
+            finished, left_out = finished_by_all(measured, subjects, measure, names, baseline)
+            for allocator in names if finished else ():
                 series = [cost_ratios(measured, s, measure, allocator, baseline) for s in finished]
                 mean = Combination(series, measured.confidence).geometric_mean()
                 yield GeometricMeanRow(

@@ -2,6 +2,7 @@
 
 from pydantic import BaseModel
 
+from heaptrial.model.arm import Target
 from heaptrial.plan.host import Host
 from heaptrial.plan.model import Omission
 from heaptrial.store.manifest import FORMAT
@@ -31,6 +32,8 @@ class AllocatorRow(BaseModel):
     build: dict[str, str] = {}
     prefix: list[str] = []
     """As in the manifest, these three, but with a path's folders left out."""
+    tool: bool = False
+    target: Target | None = None
     usable: bool
     """False if it was not shown to load and to serve a block."""
 
@@ -70,6 +73,10 @@ class Summary(BaseModel):
     @property
     def names(self) -> list[str]:
         return [allocator.name for allocator in self.allocators]
+
+    @property
+    def tools(self) -> set[str]:
+        return {allocator.name for allocator in self.allocators if allocator.tool}
 
     @property
     def is_whole(self) -> bool:

@@ -9,8 +9,9 @@ from pydantic import BaseModel, Field
 from heaptrial.judge.cells import Cell, judge_cell
 from heaptrial.judge.outcomes import STOPPED, Outcome, verdict
 from heaptrial.judge.proof import unproved
+from heaptrial.judge.tried import findings_of
 from heaptrial.model import Kind, Problem, Subject
-from heaptrial.model.causes import NoVerdict
+from heaptrial.model.causes import Absent, NoVerdict
 from heaptrial.model.subject import OUTSIDE_KINDS, SECURITY_KINDS
 from heaptrial.store.results import Results
 from heaptrial.summary.rows import FailureRow, Interval
@@ -29,6 +30,8 @@ class CaseRow(BaseModel):
     advisory: str = ""
     scored: bool = True
     """False if it is in no stopped share. Cases of outside suites are tallied instead."""
+    misuse: str | None = None
+    """For an input of `try`: the heap misuse that the checker found, or nothing."""
     is_outside: bool = Field(default=False, exclude=True)
 
 
@@ -81,6 +84,11 @@ class TallyRow(BaseModel):
     verdicts: dict[Outcome, int]
 
 
+def _misuse_in(results: Results, subject: Subject) -> str:
+    misuse = findings_of(results, subject).misuse
+    return sentence(misuse.what) if misuse else ""
+
+
 def case_rows(results: Results) -> list[CaseRow]:
     return [
         CaseRow(
@@ -92,6 +100,7 @@ def case_rows(results: Results) -> list[CaseRow]:
             budget=subject.details.budget,
             advisory=subject.details.advisory,
             scored=subject.kind is Kind.OWN and subject.details.scored,
+            misuse=_misuse_in(results, subject) if subject.kind is Kind.TRIED else None,
             is_outside=subject.kind in OUTSIDE_KINDS,
         )
         for subject in results.subjects(*SECURITY_KINDS)
@@ -124,7 +133,11 @@ def security_rows(results: Results) -> tuple[list[SecurityRow], list[FailureRow]
     rows, failures = [], []
     absences = {name: unproved(results, name) or NoVerdict.NOT_RUN() for name in results.allocators}
     for subject in results.subjects(*SECURITY_KINDS):
-        for allocator, absence in absences.items():
+        for arm in results.manifest.plan.arms:
+            allocator, absence = arm.name, absences[arm.name]
+            if not subject.is_built_for(arm):
+                absence = Absent.NOT_INSTRUMENTED()
+                failures.append(FailureRow.of(subject, allocator, absence))
             cell = judge_cell(results, subject, allocator)
             rows.append(_security_row(subject, allocator, cell, absence))
             if cell.control_failure:

@@ -59,10 +59,12 @@ def _frame(axes: "Axes", stick: Yardstick, names: list[str], baseline: str) -> t
     return low, high
 
 
-def _chart(name: str, shares: dict[str, ShareRow], stick: Yardstick, baseline: str) -> Chart:
+def _chart(
+    name: str, shares: dict[str, ShareRow], stick: Yardstick, baseline: str, tools: set[str]
+) -> Chart:
     names = [allocator for allocator in stick.costs if allocator in shares]
     places = {n: (stick.costs[n].ratio, shares[n].stopped * 100) for n in names}
-    best = frontier(shares, stick)
+    best = frontier({n: row for n, row in shares.items() if n not in tools}, stick)
     title = f"Security against cost: {stick.label}"
     with style.drawing():
         if len(names) <= _FEW_POINTS:
@@ -101,7 +103,7 @@ def tradeoff_charts(summary: Summary) -> list[Chart]:
         if stick != main:
             sticks["security-against-overhead"] = stick
     return [
-        _chart(name, shares, stick, summary.baseline)
+        _chart(name, shares, stick, summary.baseline, summary.tools)
         for name, stick in sticks.items()
         if len(shares.keys() & stick.costs.keys()) > 1
     ]

@@ -47,9 +47,10 @@ def _overview_yardsticks(summary: Summary) -> list[costs.Yardstick]:
 
 
 def overview(summary: Summary) -> Table:
-    """A row for each allocator, the strongest first."""
+    """A row for each allocator, the strongest first. Testing tools follow apart."""
     cells, shares = CostCells(summary), total_shares(summary)
     names = sorted(cells.names, key=lambda n: -shares[n].stopped if n in shares else 1)
+    names.sort(key=summary.tools.__contains__)
     columns: dict[str, list[Cell]] = {}
     said = []
     if shares:
@@ -74,6 +75,8 @@ def overview(summary: Summary) -> Table:
         Row(name, [column[place] for column in columns.values()])
         for place, name in enumerate(names if columns else ())
     ]
+    if tools := [place for place, row in enumerate(rows) if row.label in summary.tools]:
+        rows.insert(tools[0], Row("testing tools", []))
     said += cells.legend(rows) + costs.cost_notes(summary) + notes.weights_notes(summary)
     return Table("Scorecard", "allocator", list(columns), rows, said)
 

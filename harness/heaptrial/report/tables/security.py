@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 from heaptrial.judge.outcomes import STOPPED, Outcome
 from heaptrial.report.tables.model import Cell, Row, Table
+from heaptrial.report.tables.tried import tried_table
 from heaptrial.summary import numbers
 from heaptrial.summary.model import ShareRow, Summary
 
@@ -58,7 +59,7 @@ def unscored_cases(summary: Summary) -> Table:
 def stopped_shares(summary: Summary) -> Table:
     groups = shares_by_family(summary)
     if not groups:
-        return unscored_cases(summary)
+        return tried_table(summary) or unscored_cases(summary)
     suites = [suite for suite, family in groups if suite is not None and family is None]
 
     def row(label: str, suite: str | None, family: str | None) -> Row:

@@ -1,0 +1,144 @@
+"""`heaptrial try`: the user's own program and its crashing inputs."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from heaptrial.builder.compiler import compile_file
+from heaptrial.judge.tried import judge_tried, read_findings
+from support import (
+    TESTS,
+    assert_refused,
+    compile_c,
+    heaptrial,
+    measured,
+    require_tool,
+    stored_summary,
+    trial_of,
+)
+
+SOURCE = TESTS / "outside" / "crashing.c"
+SEEN = {"attached": True, "forwards": True}
+CHECK = {"kind": "signal", "signal": 6, "deliberate": True, "call": "free"}
+
+
+@pytest.fixture
+def program():
+    return str(compile_file("crashing", [SOURCE], ["-g", "-w", "-fno-builtin"]))
+
+
+def crashes(letters):
+    Path("crashes").mkdir()
+    for letter in letters:
+        Path("crashes", letter).write_text(letter)
+    Path("good").write_text("g")
+    return "crashes"
+
+
+def tried(letters, command, *allocators, **settings):
+    settings |= {"allocators": list(allocators or ["glibc"]), "crashes": crashes(letters)}
+    return measured("o", command=command, trials=1, **settings)
+
+
+def line_of(text):
+    return next(n for n, line in enumerate(SOURCE.read_text().splitlines(), 1) if text in line)
+
+
+def test_a_double_free_is_credited_and_a_null_dereference_is_not(program):
+    flags = ["-a", "scudo", "-a", "jemalloc", "--input", crashes("dn"), "--control", "good"]
+    Path("crashes/README.txt").touch()
+    finished = heaptrial("try", *flags, "--trials", "2", "--out", "o", "--", program, "{input}")
+    assert finished.returncode == 0, finished.stderr
+    rows = {(row["case"], row["allocator"]): row for row in stored_summary("o")["security"]}
+    assert rows["d", "scudo"]["outcomes"] == {"detected": 2}
+    assert rows["d", "jemalloc"]["outcomes"] == {"missed": 2}
+    assert rows["n", "scudo"]["outcomes"] == rows["n", "jemalloc"]["outcomes"] == {"crashed": 2}
+    assert f"drop (crashing.c:{line_of('void drop')})" in rows["d", "scudo"]["reason"]
+    table = {line.split()[0]: line for line in finished.stdout.splitlines() if line[1:3] == "  "}
+    assert " ".join(table["d"].split()) == "d 2 of 2 2 of 2 not stopped"
+    assert table["n"].count("no credit") == 3
+    assert "exploited" not in finished.stdout and "README.txt" in finished.stdout
+
+
+def test_the_checker_names_each_misuse_read_from_standard_input(program):
+    found = {case.case: case.misuse for case in tried("abdeosu", [program]).cases}
+    in_copy = f" at copy (crashing.c:{line_of('to[i]')})"
+    assert found["o"] == found["b"] == "an access out of bounds" + in_copy
+    assert found["u"] == "a use after free" + in_copy
+    assert found["d"].startswith("a second free") and found["s"].startswith("a free of memory")
+    assert found["a"] == found["e"] == ""
+
+
+def test_valgrind_earns_nothing_for_what_is_not_the_heap(program):
+    require_tool("valgrind")
+    rows = [row for row in tried("enu", [program], "valgrind").security if row.allocator != "glibc"]
+    assert [row.verdict for row in rows] == ["inconclusive", "inconclusive", "detected"]
+
+
+def test_a_program_behind_a_script_is_followed(program):
+    Path("run.sh").write_text(f'#!/bin/sh\n"{program}" "$1"\nexit 0\n')
+    Path("run.sh").chmod(0o755)
+    assert [row.verdict for row in tried("d", ["./run.sh", "{input}"]).security] == ["detected"]
+
+
+def test_a_failing_control_takes_the_credit_away(program):
+    summary = tried("ad", [program], control="crashes/a")
+    assert {row.verdict for row in summary.security} == {"invalid"}
+
+
+def test_the_users_input_is_safe_from_the_program(program):
+    tried("r", [program, "{input}"])
+    assert Path("crashes/r").read_text() == "r"
+
+
+def test_any_file_name_serves(program):
+    Path(os.fsdecode(b"id:0,sig:06 \xff")).write_text("d")
+    name = next(Path().glob("id:*")).name
+    finished = heaptrial("try", "-a", "glibc", "--input", name, "--", program, "{input}")
+    assert finished.returncode == 0 and "5 of 5" in finished.stdout, finished.stderr
+
+
+def heap(calls, **facts):
+    return {"calls_begun": calls, "calls_finished": calls, **facts}
+
+
+def test_a_stop_before_the_misuse_earns_nothing():
+    fault = {"kind": "signal", "signal": 11}
+    run = trial_of(**SEEN, exit=97, stop=fault, heap=heap(9, fault_place="freed"))
+    findings = read_findings([run, run])
+    outcomes = [
+        judge_tried(findings, False, trial_of(**SEEN, signal=6, stop=CHECK, heap=heap(n))).outcome
+        for n in (8, 9)
+    ]
+    assert outcomes == ["invalid", "detected"]
+
+
+@pytest.mark.parametrize(
+    ("status", "has_control", "outcome"),
+    [(98, True, "detected"), (98, False, "inconclusive"), (0, True, "inconclusive")],
+)
+def test_an_unconfirmed_check_needs_a_control_and_a_full_checker(status, has_control, outcome):
+    findings = read_findings([trial_of(**SEEN, exit=status, heap=heap(9))])
+    trial = trial_of(**SEEN, signal=6, stop=CHECK, heap=heap(9))
+    assert judge_tried(findings, has_control, trial).outcome == outcome
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        (["--input", "absent"], "--input absent: No such file"),
+        (["--input", "empty"], "expected 1 to 10,000 files"),
+        (["--input", "good", "--control", "empty"], "--control empty: expected a file"),
+        (["--input", "/dev/zero"], "expected a file"),
+    ],
+)
+def test_a_bad_input_is_refused(program, flags, cause):
+    Path("empty").mkdir()
+    Path("good").touch()
+    assert_refused(heaptrial("try", "-a", "glibc", *flags, "--", program), cause)
+
+
+def test_a_fuzzers_build_is_refused():
+    checked = compile_c("./checked", "int main(void) { return 0; }", "-fsanitize=address")
+    assert_refused(heaptrial("try", "--input", checked, "--", checked), "without -fsanitize")
