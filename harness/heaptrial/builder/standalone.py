@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 from heaptrial.builder.compiler import compile_file
 from heaptrial.builder.standalone_calls import Lines, bare, number, progression
 from heaptrial.builder.standalone_helpers import HEADERS, HELPERS
+from heaptrial.builder.targets import current_build
 from heaptrial.model.calls import (
     BUSY,
     ENTRY_POINTS,
@@ -133,6 +134,9 @@ class _Writer:
             return [
                 [f"for (size_t seen = made, goal = seen + {call.times}; made < goal;) {waiting}"]
             ]
+        if call.op == "atfork":
+            handler = self._function(f"handler{at}", [[f"free(p = malloc({number(call.size)}));"]])
+            return [[f"pthread_atfork({handler}, {handler}, {handler});"]]
         if call.op == "leave" and call.thread:
             return self._in_its_thread(at, [f"leave({call.thread});"])
         if call.op == "join" and call.thread:
@@ -225,4 +229,6 @@ def compile_standalone(source: str) -> Path:
     with TemporaryDirectory() as folder:
         file = Path(folder, f"finding{suffix_of(source)}")
         file.write_text(source)
-        return compile_file("finding", [file], _FLAGS)
+        toolchain = current_build().toolchain
+        link = toolchain.link_flags if toolchain else ()
+        return compile_file("finding", [file], _FLAGS, (), link, toolchain)

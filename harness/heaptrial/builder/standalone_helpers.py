@@ -104,7 +104,7 @@ static void leave(int t) { /* the thread returns, and goes on in a key's destruc
     "in_child": """
 static void in_child(void (*job)(void)) {
     int status = 0, child = fork();
-    if (child == 0) { $in_child job(); _exit(0); }
+    if (child == 0) { $in_child job(); exit(0); }
     if (child > 0 && waitpid(child, &status, 0) == child && status) broken();
 }
 """,

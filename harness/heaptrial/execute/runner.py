@@ -137,7 +137,7 @@ class Runner:
         if not command.compiles_input:
             return self.launch(command.model_copy(update={"input": text}), arm, 1, helper)
         try:
-            with building_for(arm.target):
+            with building_for(arm.target, arm.toolchain):
                 program = (compile_written_case if command.observe else compile_standalone)(text)
         except HeaptrialError as error:
             return iter([Facts(wall_ns=0, start_error=error.cause)])

@@ -1,5 +1,6 @@
 """The trials that a finished run holds. None is owed where a failure has already been seen."""
 
+from heaptrial.judge.findings import Hunts
 from heaptrial.judge.leads import Search
 from heaptrial.judge.proof import unproved
 from heaptrial.judge.timing import workload_failure
@@ -58,6 +59,7 @@ def missing_trials(results: Results) -> int:
     cells = [(ALLOCATOR_ITSELF, arm) for arm in plan.arms]
     cells += [(subject, arm) for subject in plan.subjects for arm in arms]
     unconfirmed = sum(Search(results, arm.name).missing_trials for arm in arms)
+    unconfirmed += Hunts(results).missing_trials()
     return unconfirmed + sum(
         count - sum(trial.index < count for trial in results.trials(subject, arm.name, role))
         for subject, arm in ([] if results.subjects(Kind.IMPORTED) else cells)

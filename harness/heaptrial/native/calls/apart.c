@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -15,6 +16,7 @@
 #define NS_PER_MS 1000000
 #define ASLEEP_TICKS 12
 #define IDLE_MS 3000
+#define CPU_SECONDS 6
 
 struct shared *shared;
 size_t memory_cap = 512 * MIB;
@@ -104,6 +106,7 @@ struct verdict try_sequence(const struct sequence *sequence) {
     if (child == 0) {
         shared->run.process = getpid();
         prctl(PR_SET_PDEATHSIG, SIGKILL);
+        setrlimit(RLIMIT_CPU, &(struct rlimit){CPU_SECONDS, CPU_SECONDS + 1});
         dup2(null_fd, STDOUT_FILENO);
         dup2(null_fd, STDERR_FILENO);
         interpret(sequence);

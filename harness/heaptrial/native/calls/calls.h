@@ -61,6 +61,7 @@ enum trait {
     X(busy_aligned, BUSY | ALIGNED) X(busy_threads, BUSY) /* a new thread for each block */ \
     X(await, 0)  /* until busy threads have made `count` more blocks */ \
     X(touch, 0)  /* first line only: blocks are written, densely for `size` bytes at each end */ \
+    X(atfork, 0) /* from now on, fork handlers allocate and free `size` bytes */ \
     X(pause, 0)  /* for `size` milliseconds */ \
     X(leave, 0)  /* the thread returns, and makes its later calls from a key's destructor */ \
     X(join, 0)   /* the thread ends; a later line for it starts another */ \

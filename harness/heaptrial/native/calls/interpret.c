@@ -48,7 +48,7 @@ void record_death(int status) {
     *verdict = shared->run.doing;
     verdict->signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
     verdict->value = WIFEXITED(status) ? (size_t)WEXITSTATUS(status) : 0;
-    if (verdict->signal == SIGKILL) verdict->promise = PROMISE_limited; /* the OOM killer */
+    if (verdict->signal == SIGKILL || verdict->signal == SIGXCPU) verdict->promise = PROMISE_limited;
 }
 
 void start_thread(pthread_t *thread, void *(*work)(void *), void *argument) {
@@ -60,6 +60,15 @@ static void enter(size_t at, unsigned op) {
     shared->run.progress++;
 }
 
+static _Noreturn void finish(size_t at) {
+    enter(at, OP_end);
+    check_every_block();
+    enter(at, OP_end);
+    shared->run.finished = true;
+    if (hooks.unchecked) _exit(0);
+    exit(0);
+}
+
 static size_t end_of(size_t at) {
     for (size_t depth = 1; ++at < running->length;) {
         if (traits_of(running->calls[at].op) & OPENS) depth++;
@@ -67,6 +76,10 @@ static size_t end_of(size_t at) {
     }
     return at;
 }
+
+static size_t handler_size;
+
+static void allocate_in_handler(void) { free(malloc(handler_size)); }
 
 static void fork_once(size_t at) {
     enter(at, OP_fork);
@@ -78,10 +91,7 @@ static void fork_once(size_t at) {
         memset(workers, 0, sizeof workers);
         forget_busy();
         run_lines(at + 1, end_of(at));
-        enter(at, OP_end);
-        check_every_block();
-        shared->run.finished = true;
-        _exit(0);
+        finish(at);
     }
     int status;
     const pid_t parent = shared->run.process;
@@ -154,6 +164,10 @@ void run_lines(size_t from, size_t to) {
         switch (call->op) {
         case OP_end: break;
         case OP_touch: dense_bytes = call->size; break;
+        case OP_atfork:
+            handler_size = call->size;
+            pthread_atfork(allocate_in_handler, allocate_in_handler, allocate_in_handler);
+            break;
         case OP_pause: usleep((useconds_t)call->size * 1000); break;
         case OP_await: await_busy(call->count); break;
         case OP_screen: screen_growth(call, at + 1, last); break;
@@ -174,10 +188,5 @@ _Noreturn void interpret(const struct sequence *sequence) {
     running = sequence;
     shared->run.began = true;
     run_lines(0, sequence->length);
-    enter(sequence->length, OP_end);
-    check_every_block();
-    enter(sequence->length, OP_end);
-    shared->run.finished = true;
-    if (hooks.unchecked) _exit(0);
-    exit(0);
+    finish(sequence->length);
 }

@@ -224,6 +224,7 @@ static void obtain(uint32_t slot, const struct request *request) {
     const struct reply reply = ask(request, block->live ? block->pointer : NULL);
     if (block->live && reply.pointer) remove_block(slot);
     if (check_reply(request, &reply)) adopt(slot, request, reply.pointer, kept);
+    else if (reply.pointer) abandoned_blocks++;
     else if (block->live) check_block(block);
 }
 

@@ -21,7 +21,7 @@
 #define AS_PROMISE(name) PROMISE_##name,
 enum promise {
     PROMISE_none,
-    PROMISE_limited, /* the memory cap or the machine ended the sequence, so it shows nothing */
+    PROMISE_limited, /* a cap or the machine ended the sequence, so it shows nothing */
     PROMISES(AS_PROMISE) ANSWERS(AS_PROMISE) PROMISE_OWN, /* and above: the caller's */
     PROMISE_FIRST_ANSWER = PROMISE_zero_size_null,
 };

@@ -182,7 +182,7 @@ static void lower_arguments(size_t at) {
         lower(at, size_field, 1, 1);
         lower(at, extra_field, 1, 1);
     }
-    if (call->op == OP_touch) lower(at, size_field, PLAIN_SIZE, PLAIN_SIZE);
+    if (call->op == OP_touch || call->op == OP_atfork) lower(at, size_field, PLAIN_SIZE, PLAIN_SIZE);
     if (!(traits & (ALLOCATES | RESIZES | BUSY))) return;
     struct call other = *call;
     if (traits & ALIGNED && (call->extra & (call->extra - 1)) == 0) {

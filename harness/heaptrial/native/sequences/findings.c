@@ -79,6 +79,16 @@ static void repeat_races(struct sequence *sequence) {
     }
 }
 
+/* Rapid growth shows in few rounds, even once a line is down to one of its blocks. */
+static void hasten(struct sequence *sequence, struct verdict verdict) {
+    const size_t enough = verdict.promise == PROMISE_address_growth ? 256 * MIB : 4 * MIB;
+    const size_t rounds = 4 + enough * 1024 / (verdict.value + 1);
+    for (size_t at = 0; at < sequence->length; at++) {
+        struct call *call = &sequence->calls[at];
+        if (call->op == OP_screen && call->count > rounds) call->count = (uint32_t)rounds;
+    }
+}
+
 /* Many blocks for each one, so that a leak of a few bytes adds up in few rounds. */
 static void widen(struct sequence *sequence, struct quarry *quarry) {
     static struct sequence wide;
@@ -163,6 +173,7 @@ void follow_up(const struct sequence *found, struct verdict verdict) {
     struct quarry quarry = {verdict, .tries = 1, .deadline = began + seconds};
     sequence = *found;
     repeat_races(&sequence);
+    if (grows) hasten(&sequence, verdict);
     if (verdict.promise == PROMISE_hang) patience_ms = SHORT_PATIENCE_MS;
     const bool is_steady = shows(&sequence, &quarry) && shows(&sequence, &quarry);
     if (!is_steady && !grows) quarry.tries = FLAKY_TRIES;

@@ -8,7 +8,7 @@
 /* How often a sequence is run again without the line that ended it. */
 #define MOST_RETRIES 3
 
-static const double shares[THEMES] = {0.2, 0.17, 0.1, 0.13, 0.17, 0.23};
+static const double shares[THEMES] = {0.18, 0.16, 0.08, 0.12, 0.16, 0.2, 0.1};
 static unsigned tried, limited, skipped;
 
 static void try_one(struct sequence *sequence) {

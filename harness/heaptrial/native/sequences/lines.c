@@ -10,6 +10,8 @@ _Static_assert(OP_OWN <= 64, "style.ops has a bit for each op");
 /* Prices, as the bytes that could be written in the same time. */
 #define CALL_PRICE 256
 #define MAPPING_PRICE (256 * KIB)
+/* What may be copied while one block is resized step by step. */
+#define MOST_STEPWISE (32 * MIB)
 
 struct style style;
 
@@ -140,6 +142,9 @@ void add_resize(struct group *group) {
     }
     call->count = afford(call->count, call->size, call->step, 0);
     while (call->count > 1 && call->count * copied > style.allowance) call->count /= 2;
+    while (is_stepwise && call->count > 1 && call->count * (call->size + call->count * call->step) > MOST_STEPWISE) {
+        call->count /= 2;
+    }
     spent += call->count * copied;
     const size_t largest = call->size + (call->count - 1) * call->step;
     if (call->count == group->count || largest > group->size) group->size = is_stepwise ? largest : call->size;

@@ -5,6 +5,7 @@
 #include "sequences.h"
 
 #define MOST_GROUPS 12
+#define LATE_INDEX 320
 #define LARGEST_SIZE (6 * GIB)
 
 struct heap {
@@ -14,6 +15,7 @@ struct heap {
 
 enum action { ALLOCATE, RESIZE, RELEASE, RELEASE_SOME, FAIL, END_THREAD, KEEP_HOUSE, CHURN, FORK, ACTIONS };
 static unsigned weights[ACTIONS];
+static bool is_late;
 
 static void choose_style(size_t allowance, uint32_t most_count) {
     static const size_t alignments[] = {64, PAGE, 64 * KIB, 4 * MIB, 128 * MIB};
@@ -80,10 +82,11 @@ static void add_rounds(unsigned op, size_t fewest, size_t most) {
 
 static void add_actions(struct heap *, size_t count, bool is_in_child);
 
-static void add_fork(const struct heap *heap, uint32_t times) {
+static void add_fork(const struct heap *heap, bool is_outermost) {
     struct heap inherited = *heap;
-    add_line(OP_fork, draw_thread(), times);
+    add_line(OP_fork, draw_thread(), 1);
     add_actions(&inherited, 1 + below(4), true);
+    if (is_outermost && one_in(4)) add_fork(&inherited, false); /* as a daemon does */
     add_line(OP_end, 0, 1);
 }
 
@@ -105,7 +108,7 @@ static void add_actions(struct heap *heap, size_t count, bool is_in_child) {
             break;
         default:
             if (is_in_child) break;
-            if (action == FORK) add_fork(heap, 1);
+            if (action == FORK) add_fork(heap, true);
             else add_rounds(OP_repeat, 2, 300);
             weights[action] = 0; /* once is enough, and keeps the sequence short */
         }
@@ -114,6 +117,7 @@ static void add_actions(struct heap *heap, size_t count, bool is_in_child) {
 
 static void add_story(size_t actions) {
     struct heap heap = {0};
+    if (weights[FORK] && one_in(4)) add_line(OP_atfork, 0, 1)->size = draw_size();
     if (one_in(16)) add_failure(NULL);
     add_actions(&heap, actions, false);
     if (one_in(100)) { /* some allocators give memory back on a timer */
@@ -153,6 +157,25 @@ static void add_giant(struct sequence *sequence) {
     add_story(2 + below(8));
 }
 
+static uint64_t operators(void) {
+    uint64_t ops = 0;
+    for (unsigned op = 0; op < OP_OWN; op++) ops |= (uint64_t)((traits_of(op) & CXX) != 0) << op;
+    return ops;
+}
+
+/* Many allocators copy what a resize keeps, so the largest come late, in what time is left. */
+static void add_resizes(struct sequence *sequence) {
+    choose_style(LARGEST_SIZE, 1);
+    style.dense = one_in(4) ? 8 * KIB : 64;
+    const size_t most = is_late && one_in(2) ? LARGEST_SIZE : 64 * MIB;
+    choose_sizes(most / 32, most);
+    style.ops &= ~operators();
+    begin_lines(sequence);
+    struct group group = add_allocation();
+    for (size_t resizes = 1 + below(3); resizes--;) add_resize(&group);
+    add_release(&group, true);
+}
+
 /* Enough blocks to fill slabs, caches and quarantines, or enough calls to wrap a counter. */
 static void add_crowd(struct sequence *sequence) {
     choose_style(32 * MIB, (uint32_t)log_scale(256, 100000));
@@ -186,6 +209,7 @@ static void add_busy(struct sequence *sequence) {
     const size_t most = ONE_OF(sizes);
     choose_sizes(most / 16, most);
     begin_lines(sequence);
+    if (one_in(4)) add_line(OP_atfork, 0, 1)->size = draw_size();
     add_actions(&heap, below(3), true);
     const size_t size = draw_size(), first = sequence->length, threads = 2 + below(2);
     for (size_t i = 0; i < threads; i++) {
@@ -236,10 +260,11 @@ static void add_growth(struct sequence *sequence) {
 
 enum theme generate(struct sequence *sequence, uint64_t seed, uint64_t index) {
     static void (*const adders[THEMES])(struct sequence *) = {
-        add_mixed, add_ladders, add_giant, add_crowd, add_busy, add_growth};
+        add_mixed, add_ladders, add_giant, add_crowd, add_busy, add_growth, add_resizes};
     /* In turn, not by chance, so that a short hunt has some of each. */
-    static const char turns[] = "01025010400201030102501000021054";
+    static const char turns[] = "01625010400201630102501060021054";
     const enum theme theme = (enum theme)(turns[index % strlen(turns)] - '0');
+    is_late = index >= LATE_INDEX;
     seed_draws(seed, index);
     adders[theme](sequence);
     return theme;

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from heaptrial.builder.compiler import compile_file, compiler
+from heaptrial.builder.targets import current_build
 from heaptrial.errors import UnavailableError
 from heaptrial.model import Command, Kind, Role, Subject
 from heaptrial.paths import NATIVE
@@ -20,18 +21,17 @@ _LANE = "Generated sequences of valid calls, checked against a model of the heap
 
 
 def _hunter(request: Request) -> Path:
-    shared = NATIVE / "calls"
+    shared, toolchain = NATIVE / "calls", current_build().toolchain
     link = ["-pie", "-pthread", "-ldl"]
     try:
         compiler(cxx=True)
-        link += [
-            str(compile_file("operators.o", [shared / "operators.cc"], [*_FLAGS, "-c"])),
-            "-lstdc++",
-        ]
+        source, flags = shared / "operators.cc", [*_FLAGS, "-c"]
+        link += [str(compile_file("operators.o", [source], flags, (), (), toolchain)), "-lstdc++"]
     except UnavailableError as error:
         request.omit("C++ operators", str(error))
+    link += toolchain.link_flags if toolchain else ()
     sources = sorted([*shared.glob("*.c"), *(NATIVE / "sequences").glob("*.c")])
-    return compile_file("hunt", sources, _FLAGS, link=link)
+    return compile_file("hunt", sources, _FLAGS, (), link, toolchain)
 
 
 def _lane_ids(count: int = LANES) -> list[str]:
