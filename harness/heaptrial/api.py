@@ -125,6 +125,8 @@ def run(
     suites: Several = (),
     only: Several = (),
     command: Several = (),
+    stdin: Place | None = None,
+    stdout: Place | None = None,
     profile: Literal["quick", "full"] = "quick",
     trials: int | None = None,
     rounds: int | None = None,
@@ -137,7 +139,7 @@ def run(
     out: Place | None = None,
     progress: Progress | None = None,
 ) -> Run:
-    """As `heaptrial run`, or with a command as `heaptrial bench`."""
+    """As `heaptrial run`, or as `heaptrial bench` with a command and its `stdin` and `stdout`."""
     settings = _settings(locals())
     finished = choice.run(settings, progress or Progress())
     return Run(finished.folder, finished.summary)
