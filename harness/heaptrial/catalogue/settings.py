@@ -41,7 +41,7 @@ class Settings(Declared):
     scheduler: Text | None = None
     command: list[Text] = Field(default_factory=list)
     """What `bench` times, in place of any suite."""
-    goals: list[Aim] = Field(default_factory=list)
+    goals: list[Annotated[Aim, Field(strict=False)]] = Field(default_factory=list)
     """What `search` looks for, in place of any suite."""
     crashes: Text | None = None
     control: Text | None = None
