@@ -95,7 +95,9 @@ Resume = Annotated[bool, flag("--resume", None, "Finish the run in --out, or els
 Precision = Annotated[
     float | None, flag("--precision", "PERCENT", "Add rounds until ratios are this sure.")
 ]
-Budget = Annotated[float | None, flag("--budget", "SECONDS", "Add rounds for at most this long.")]
+Budget = Annotated[
+    float | None, flag("--budget", "SECONDS", "Add rounds and sequences for about this long.")
+]
 Weights = Annotated[
     _Text, flag("--weights", "FILE", "Sizes for the overhead, from `heaptrial record` or `sizes`.")
 ]

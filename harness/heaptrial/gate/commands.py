@@ -14,9 +14,11 @@ def _flags(name: str, *values: object) -> list[str]:
 
 def narrowed_to(settings: Settings, checks: list[Check]) -> Settings:
     """The settings that run what these checks need, and as little else as can be."""
+    seeds = (check.seed for check in checks if check.seed is not None)
+    settings = settings.model_copy(update={"seed": next(seeds, settings.seed)})
     # The user's own globs may name other suites, and a glob that matches nothing is refused.
     if not all(check.suite and (check.only or not settings.only) for check in checks):
-        return settings.model_copy()
+        return settings
     suites = dict.fromkeys(str(settings.choice_of(check.suite)) for check in checks)
     only = [g for check in checks for g in check.only or [f"{glob.escape(check.suite)}/*"]]
     only = only if any(check.only for check in checks) else []
@@ -39,6 +41,7 @@ def repeat_command(contest: Contest, check: Check) -> str:
             *_flags("weights", settings.weights),
             *_flags("profile", None if settings.profile == "quick" else settings.profile),
             *_flags("budget", settings.budget and f"{settings.budget:g}"),
+            *_flags("seed", check.seed),
             *_flags("suite", *settings.suites),
             *_flags("only", *settings.only),
         ]

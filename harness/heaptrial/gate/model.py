@@ -44,6 +44,8 @@ class Check(BaseModel):
     wants: list[Want] = Field(default_factory=list, exclude=True)
     only: list[str] = Field(default_factory=list, exclude=True)
     """The globs that select what the check needs. Empty is the gate's whole selection."""
+    seed: int | None = Field(default=None, exclude=True)
+    """For what generated calls turned up. Where they turn up nothing, there is no such check."""
 
     @property
     def name(self) -> str:

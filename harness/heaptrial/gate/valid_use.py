@@ -15,7 +15,7 @@ from heaptrial.statistics.decisions import Answer
 from heaptrial.summary.findings import finding_row, is_worse, rate_of
 from heaptrial.summary.hunts import hunt_row
 from heaptrial.summary.wording import sentence
-from heaptrial.text import counted
+from heaptrial.text import counted, one_line, program_output
 
 _PASSED = Conformity("pass")
 
@@ -71,6 +71,13 @@ def abi_checks(evidence: Evidence, limits: Limits) -> Iterator[Check]:
         yield from _abi_checks(evidence, subject, limits)
 
 
+def _saying(hunts: Hunts, finding: Finding) -> str:
+    """The allocator's last words. For other goals, what is printed is the program's own."""
+    dead = (trial for trial in hunts.hits(finding, finding.allocator) if trial.signal)
+    words = next((program_output(trial.stderr or trial.stdout).strip() for trial in dead), "")
+    return f', saying "{one_line(words.splitlines()[0], 200)}"' if words else ""
+
+
 def _finding_check(
     evidence: Evidence, hunts: Hunts, finding: Finding, limits: Limits
 ) -> Check | None:
@@ -96,8 +103,9 @@ def _finding_check(
         suite=row.suite,
         subject=row.id,
         answer=answer,
-        evidence=f"{row.detail}{allowed}: {trials}",
+        evidence=f"{row.detail}{_saying(hunts, finding)}{allowed}: {trials}",
         shared=is_shared,
+        seed=evidence.results.manifest.plan.seed,
         only=[f"{glob.escape(row.suite)}/hunt"],
     )
 
@@ -121,7 +129,12 @@ def _hunt_check(evidence: Evidence, hunts: Hunts, has_findings: bool) -> Iterato
             f"no finding in {tried.calls:,} calls of {used}, under {candidate}",
         )
     yield Check(
-        rule="finding", suite=hunts.lanes[0].suite, subject="hunt", answer=answer, evidence=text
+        rule="finding",
+        suite=hunts.lanes[0].suite,
+        subject=after[0].id if after else "hunt",
+        answer=answer,
+        evidence=text,
+        seed=evidence.results.manifest.plan.seed,
     )
 
 

@@ -17,7 +17,15 @@ from heaptrial.statistics.decisions import Answer
 from heaptrial.summary.warnings import warning_rows
 from heaptrial.text import counted
 
-_RULES_ON_ONE_SUBJECT = ("lost-defence", "lost-detection", "require", "broken", "abi")
+_RULES_ON_ONE_SUBJECT = (
+    "lost-defence",
+    "lost-detection",
+    "require",
+    "broken",
+    "abi",
+    "finding",
+    "answer",
+)
 _BESIDE_THE_LIBRARY = {"env", "prefix", "toolchain", "target"}
 
 

@@ -20,7 +20,7 @@ from heaptrial.gate.rules import apply_rules
 from heaptrial.gate.verdict import unbuilt_verdict, verdict_of
 from heaptrial.pipeline.bisect import bisect
 from heaptrial.pipeline.contest import check_same_tree, new_contest, store_contest
-from heaptrial.pipeline.measure import Recorder, measure
+from heaptrial.pipeline.measure import Recorder, hunt, measure
 from heaptrial.pipeline.run import begin_run, check_libraries, report_on, resume_run
 from heaptrial.pipeline.schedule import further_batches
 from heaptrial.pipeline.site import Site
@@ -80,6 +80,7 @@ def _judged(contest: Contest, folder: RunFolder, site: Site) -> tuple[list[Check
 
     store_contest(folder.path, contest)
     recorder = measure(folder, site.executor(folder), site.progress)
+    hunt(recorder, contest.request.settings.budget or 0)
     earlier = len(set(contest.looks) - {sum(1 for _ in folder.results)})
     budget_s = contest.request.settings.budget or DEFAULT_BUDGET_S
     checks = settle(look, recorder, budget_s, LOOKS - earlier)
@@ -184,8 +185,10 @@ class Gate:
                 checks, _ = _judged(contest, folder, site)
         except (BuildError, InputError):  # an InputError is a folder or a library that is amiss
             return Answer.FAIL if seeks_build else Answer.UNDECIDED, "does not build"
-        names = {check.name for check in failed}
-        same = [check for check in checks if check.name in names]
+        names = {check.name for check in failed if check.seed is None}
+        # One fault may shrink differently in another commit, so any new one of its rule will do.
+        hunted = {check.rule for check in failed if check.seed is not None}
+        same = [c for c in checks if c.name in names or (c.seed is not None and c.rule in hunted)]
         answer = overall(same)
         if answer is Answer.UNDECIDED or (answer is Answer.PASS and names - {c.name for c in same}):
             return Answer.UNDECIDED, "cannot be judged"

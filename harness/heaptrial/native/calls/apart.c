@@ -96,12 +96,22 @@ static void reap_orphans(void) {
     while (waitpid(-1, NULL, 0) > 0) continue;
 }
 
+__attribute__((weak)) pid_t _Fork(void);
+
+/* Without the allocator's fork handlers, the child is more like a new process, and a fault in them
+   spoils only the sequences that fork. An allocator with threads of its own needs them. */
+static pid_t start_child(void) {
+    static unsigned threads;
+    if (!threads) threads = activity_of(getpid()).threads;
+    return _Fork && threads == 1 && !hooks.unchecked ? _Fork() : fork();
+}
+
 struct verdict try_sequence(const struct sequence *sequence) {
     static bool adopts_orphans;
     if (!adopts_orphans) adopts_orphans = prctl(PR_SET_CHILD_SUBREAPER, 1) == 0;
     memset(&shared->run, 0, sizeof shared->run);
     shared->run.doing = (struct verdict){.promise = PROMISE_crash, .op = OP_fork};
-    const pid_t child = fork();
+    const pid_t child = start_child();
     if (child < 0) return (struct verdict){.promise = PROMISE_limited};
     if (child == 0) {
         shared->run.process = getpid();

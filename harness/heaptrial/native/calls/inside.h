@@ -41,6 +41,7 @@ struct footprint {
 };
 struct activity {
     uint64_t ran_ns, waited_ns;
+    unsigned threads;
     bool is_awake, is_in_kernel_wait;
 };
 struct footprint footprint_of(pid_t);

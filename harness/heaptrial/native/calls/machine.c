@@ -50,6 +50,7 @@ static void add_thread(struct activity *activity, pid_t pid, const char *thread)
     struct text text = read_text("/proc/%d/task/%s/stat", pid, thread);
     const char *after_name = strrchr(text.bytes, ')');
     const char state = after_name ? after_name[2] : 'R';
+    activity->threads++;
     activity->is_awake |= state != 'S';
     activity->is_in_kernel_wait |= state == 'D';
     text = read_text("/proc/%d/task/%s/schedstat", pid, thread);
