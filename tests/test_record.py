@@ -133,3 +133,10 @@ def test_a_killed_recording_leaves_its_beginning_and_the_program_finishes():
         os.kill(process.pid, signal.SIGKILL)
         assert process.communicate(b"\n", timeout=60)[0].endswith(b"finished\n")
     assert load_trace(Path("t")).finish is Finish.UNFINISHED
+
+
+def test_recording_loads_none_of_the_slow_modules():
+    record(["ls"], Path("warm"), 1 << 20)
+    finished = heaptrial("record", "--out=t", "--", "ls", env={"PYTHONPROFILEIMPORTTIME": "1"})
+    assert "zstandard" in finished.stderr
+    assert not [name for name in ("numpy", "jinja2", "rich.console") if name in finished.stderr]

@@ -9,5 +9,5 @@ def keep_counters(arms: list[Arm], subjects: list[Subject]) -> None:
     if not any(arm.counters for arm in arms):
         return
     for subject in subjects:
-        if subject.timed:
-            subject.commands[Role.RUN].keep_bytes = COUNTERS_KEPT_BYTES
+        for commands in (subject.commands, *subject.builds.values()) if subject.timed else ():
+            commands[Role.RUN].keep_bytes = COUNTERS_KEPT_BYTES

@@ -2,7 +2,6 @@ from typing import Annotated
 
 from heaptrial.cli import app as options
 from heaptrial.errors import InputError
-from heaptrial.report.formats import write_reports
 
 
 @options.app.command(
@@ -31,7 +30,7 @@ def report(
 
     from heaptrial.cli.running import show_comparison, show_scorecard
     from heaptrial.pipeline.compare import compare_again
-    from heaptrial.report.formats import find_exporter
+    from heaptrial.report.formats import find_exporter, write_reports
     from heaptrial.report.model import open_report
     from heaptrial.store.folder import MATRIX
 
