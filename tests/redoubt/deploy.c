@@ -1,6 +1,7 @@
 /* Usage: deploy SCENE. Valid programs of the kinds that a hardened allocator is apt to break. */
 #include "expect.h"
 
+#include <signal.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 
@@ -156,6 +157,11 @@ static void sizes_take_turns_under_a_limit(void) {
     }
 }
 
+static void every_size_under_a_tight_limit(void) {
+    limit_addresses(64 * MIB);
+    for (size_t size = 1; size < 128 * KIB; size += 1 + size / 40) EXPECT(malloc(size));
+}
+
 static void realloc_under_a_limit(void) {
     limit_addresses(400 * MIB);
     char *block = memset(malloc(200 * MIB), 5, 1);
@@ -178,7 +184,31 @@ static void realloc_leaves_pages_untouched(void) {
     EXPECT((block = realloc(block, 1024 * MIB)) && *block == 9 && peak_mib() < 16);
 }
 
+static void calloc_leaves_pages_untouched(void) {
+    for (size_t i = 0; i < 1000; i++) EXPECT(calloc(1, 100000));
+    EXPECT(peak_mib() < 20);
+}
+
+static volatile sig_atomic_t forks;
+
+static void fork_and_wait(int number) {
+    pid_t child = fork();
+    if (child == 0) _exit(0);
+    expect_success(child);
+    forks += number == SIGALRM;
+    ualarm(500, 0);
+}
+
+/* Much of the time, the signal finds one of redoubt's locks held. */
+static void fork_in_a_signal_handler(void) {
+    signal(SIGALRM, fork_and_wait);
+    ualarm(500, 0);
+    while (forks < 20) free(malloc(100 * MIB));
+    signal(SIGALRM, SIG_IGN);
+}
+
 MAIN(SCENE(many_threads), SCENE(advice_ends_with_its_block), SCENE(fork_beside_stdio),
      SCENE(fork_beside_a_library), SCENE(churn_under_a_limit),
      SCENE(sizes_take_turns_under_a_limit), SCENE(realloc_under_a_limit),
-     SCENE(realloc_leaves_pages_untouched))
+     SCENE(every_size_under_a_tight_limit), SCENE(fork_in_a_signal_handler),
+     SCENE(realloc_leaves_pages_untouched), SCENE(calloc_leaves_pages_untouched))

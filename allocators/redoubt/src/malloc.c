@@ -26,13 +26,8 @@ EXPORT void free_aligned_sized(void *block, size_t alignment, size_t size) {
 EXPORT void *calloc(size_t count, size_t each) {
     size_t size;
     if (__builtin_mul_overflow(count, each, &size)) return fail(ENOMEM);
-    void *block = heap_allocate(size, BY_MALLOC);
-    /* The check on reuse shows that a block is zero, as far as it reads. */
-    size_t known = REDOUBT_REUSE_CHECK ? REDOUBT_CHECKED_BYTES : 0;
-    if (block && size > known && size <= MAX_SMALL_SIZE) {
-        clear_bytes((char *)block + known, size - known);
-    }
-    return block;
+    if (size > KNOWN_ZERO_BYTES && size <= MAX_SMALL_SIZE) return small_allocate_zeroed(size);
+    return heap_allocate(size, BY_MALLOC);
 }
 
 static void *resize(void *block, size_t size) {

@@ -29,6 +29,8 @@ static void each_lock(lock_action *action) {
 /* fork takes the lock on streams after this, and its holder may be waiting for a thread that is
    allocating. So it is taken first, as glibc does for its own malloc. */
 static void before_fork(void) {
+    /* A lone thread needs no lock, and may be in a signal handler that interrupted its holder. */
+    if (is_single_threaded()) return;
     _IO_list_lock();
     each_lock(lock);
     holds_every_lock = true;
@@ -40,6 +42,7 @@ static void unlock_all(void) {
 }
 
 static void after_fork_in_parent(void) {
+    if (!holds_every_lock) return;
     unlock_all();
     _IO_list_unlock();
 }
@@ -48,6 +51,7 @@ static void after_fork_in_child(void) {
     caches_after_fork();
     windows_seed();
     regions_seed();
+    if (!holds_every_lock) return;
     unlock_all();
     _IO_list_resetlock();
 }

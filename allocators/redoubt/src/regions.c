@@ -8,6 +8,7 @@
 #define LOWEST_ORIGIN TIB
 #define ORIGIN_RANGE (58 * TIB)
 #define MOST_TRIES 8
+#define TIGHT_LIMIT (4 * GIB)
 
 /* Gaps hide the distance from one class to another. They cost mappings, so they are few. */
 #define MOST_GAPS 256
@@ -96,8 +97,20 @@ char *regions_reserve(size_t length, size_t room) {
     return start;
 }
 
+bool regions_are_mapped_in_part(void) {
+    return roots.span->takes_hints && pages_limit() < TIGHT_LIMIT;
+}
+
 bool regions_extend(char *end, size_t length) {
     return is_in_span(end, length) && pages_reserve_at((uintptr_t)end, length);
+}
+
+/* Or the whole table would become resident as the cursor went round. Only the first page and the
+   last can hold other entries. */
+static void discard_cleared(char *start, char *end) {
+    if (!is_zero(start, roots.page_size)) start += roots.page_size;
+    if (start < end && !is_zero(end - roots.page_size, roots.page_size)) end -= roots.page_size;
+    if (start < end) pages_discard(start, (size_t)(end - start));
 }
 
 /* Fails only if the program has used up the mappings, or its limit on data. */
@@ -110,8 +123,7 @@ static bool write_table(const char *start, size_t length, region_t region) {
     bool is_open = pages_open(pages, page_bytes);
     if (is_open) {
         while (first < end) PUBLISH(first++, region);
-        /* Or the whole table would become resident as the cursor went round. */
-        if (region == TAG_FOREIGN && is_zero(pages, page_bytes)) pages_discard(pages, page_bytes);
+        if (region == TAG_FOREIGN) discard_cleared(pages, pages + page_bytes);
         pages_seal(pages, page_bytes);
     }
     unlock(&roots.span->lock);

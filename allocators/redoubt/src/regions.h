@@ -43,6 +43,10 @@ void regions_seed(void);
 char *regions_reserve(size_t length, size_t room);
 bool regions_extend(char *end, size_t length);
 
+/* Under a tight limit on addresses, a class cannot afford a whole region. It maps only the windows
+   that it uses, and relies on the kernel's own choices lying far from the span. */
+bool regions_are_mapped_in_part(void);
+
 /* Enters reserved regions in the table. If it cannot, it unmaps them. */
 bool regions_label(char *start, size_t length, void *metadata, unsigned tag);
 bool regions_release(char *start, size_t length);

@@ -1,6 +1,7 @@
 #include "slabs.h"
 
 #include "footprint.h"
+#include "pages.h"
 
 /* Idle memory is kept for a while, since a page fault costs as much as a hundred mallocs. */
 #define MOST_IDLE_BYTES (8 * MIB)
@@ -19,6 +20,7 @@ struct pool {
     size_t purged_bytes; /* and not yet needed again */
     char *region;
     size_t next_window, windows_left;
+    bool is_mapped_in_part;
 };
 
 static _Atomic size_t resident_bytes, idle_bytes;
@@ -71,6 +73,8 @@ static bool add_region(unsigned number, struct random *random) {
         return false;
     }
     pool->region = region;
+    pool->is_mapped_in_part = regions_are_mapped_in_part();
+    if (pool->is_mapped_in_part) pages_unmap(region, REGION_BYTES);
     pool->windows_left = REGION_BYTES >> class->window_shift;
     pool->next_window = REDOUBT_RANDOM_SLOTS ? random_below(random, MOST_SLABS) : 0;
     return true;
@@ -79,11 +83,15 @@ static bool add_region(unsigned number, struct random *random) {
 static struct slab *new_slab(unsigned number, struct random *random) {
     struct pool *pool = &roots.pools[number];
     if (pool->windows_left == 0 && !add_region(number, random)) return NULL;
-    size_t offset = (pool->next_window << roots.classes[number].window_shift) % REGION_BYTES;
-    struct slab *slab = slab_open(number, pool->region + offset);
+    size_t length = window_bytes(&roots.classes[number]);
+    char *window = pool->region + pool->next_window * length % REGION_BYTES;
+    if (pool->is_mapped_in_part && !pages_reserve_at((uintptr_t)window, length)) return NULL;
+    struct slab *slab = slab_open(number, window);
     if (slab) {
         pool->windows_left--;
         pool->next_window++;
+    } else if (pool->is_mapped_in_part) {
+        pages_unmap(window, length);
     }
     return slab;
 }

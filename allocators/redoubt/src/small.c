@@ -79,6 +79,22 @@ void *small_allocate_slowly(size_t size, size_t alignment, enum kind kind) {
     return block;
 }
 
+/* Clearing a long slot that was never used would only make it resident. */
+static bool next_slot_is_unused(size_t size) {
+    struct cache *cache = thread_cache;
+    unsigned number = class_for(size);
+    if (!cache || !(*cache->bins[number].ready || cache_refill(cache, number))) return false;
+    char *next = *cache->bins[number].ready;
+    return PEEK(known_slot(&roots.classes[number], next).state) == STATE_UNUSED;
+}
+
+void *small_allocate_zeroed(size_t size) {
+    bool is_unused = size > SMALLEST_PAGE && next_slot_is_unused(size);
+    char *block = small_allocate(size, BY_MALLOC);
+    if (block && !is_unused) clear_bytes(block + KNOWN_ZERO_BYTES, size - KNOWN_ZERO_BYTES);
+    return block;
+}
+
 static NOINLINE void retire_without_cache(unsigned number, char *block) {
     int caller_errno = errno;
     struct cache *cache = cache_enter();

@@ -11,11 +11,15 @@
 /* Up to here, a slot is cleared and checked by a few accesses, without a call. */
 #define SHORT_SLOT_BYTES 128
 
+/* As far as the check on reuse always reads, calloc has nothing to do. */
+#define KNOWN_ZERO_BYTES (REDOUBT_REUSE_CHECK ? REDOUBT_CHECKED_BYTES : 0)
+
 /* `alignment` is at most MAX_SLOT_ALIGNMENT. */
 void *small_allocate_slowly(size_t size, size_t alignment, enum kind kind);
 void *hand_out_slowly(size_t size, char *block, const struct size_class *class, slot_state *state,
                       enum kind kind);
 void small_retire_slowly(unsigned class_number, char *block, size_t unwiped_bytes);
+void *small_allocate_zeroed(size_t size); /* for more than KNOWN_ZERO_BYTES */
 void empty_free(region_t region, char *block, struct claim claim);
 void small_resize(const struct size_class *class, char *block, unsigned state, size_t size);
 

@@ -54,7 +54,7 @@
 #define REDOUBT_QUARANTINE_BYTES 262144
 #endif
 
-/* A slot is drawn from about this many neighbours: a power of two, from 2 to 128. */
+/* A slot is drawn from this many neighbours, at most 128. */
 #ifndef REDOUBT_SHUFFLE_SLOTS
 #define REDOUBT_SHUFFLE_SLOTS 8
 #endif
@@ -67,6 +67,10 @@
 /* The share of the heap that may lie idle, to save page faults, even if that sets a new peak. */
 #ifndef REDOUBT_IDLE_PERCENT
 #define REDOUBT_IDLE_PERCENT 25
+#endif
+
+#if REDOUBT_SHUFFLE_SLOTS < 2 || REDOUBT_SHUFFLE_SLOTS > 128 || REDOUBT_CHECKED_BYTES < 128
+#error "REDOUBT_SHUFFLE_SLOTS goes from 2 to 128, and REDOUBT_CHECKED_BYTES from 128 up"
 #endif
 
 /* A sweep begins when the quarantine passes this share of the heap. */
