@@ -101,10 +101,12 @@ def _bad_metric(subject: Subject, trial: Trial) -> Problem | None:
     has_lines = output.lost_metric or METRIC_LINE.search(output.stdout)
     if output.is_cut_short and (has_patterns or has_lines):
         return Untimed.OUTPUT_CUT_SHORT(output.stdout_bytes)
+    if math.isnan(metrics.get(subject.metric, math.nan)):
+        return Untimed.NO_METRIC(subject.metric)
     for name, value in dict(_printed_metrics(subject, output)).items():
         if not _is_possible(subject, name, value):
             return Untimed.IMPOSSIBLE(name, value)
-    return None if subject.metric in metrics else Untimed.NO_METRIC(subject.metric)
+    return None
 
 
 def _trial_failure(subject: Subject, trial: Trial) -> Problem | None:
