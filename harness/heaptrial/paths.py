@@ -3,6 +3,8 @@
 import os
 from pathlib import Path
 
+from heaptrial.errors import HeaptrialError
+
 PACKAGE = Path(__file__).resolve().parent
 NATIVE = PACKAGE / "native"
 
@@ -17,7 +19,9 @@ def cache_folder() -> Path:
     from platformdirs import user_cache_path
 
     chosen = os.environ.get("HEAPTRIAL_CACHE")
-    return Path(chosen).absolute() if chosen else user_cache_path("heaptrial")
+    if not (chosen or os.environ.get("XDG_CACHE_HOME") or user_path("~").is_absolute()):
+        raise HeaptrialError("there is no home for the cache", advice="set HOME or HEAPTRIAL_CACHE")
+    return user_path(chosen).absolute() if chosen else user_cache_path("heaptrial")
 
 
 def user_path(text: str) -> Path:

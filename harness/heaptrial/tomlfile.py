@@ -14,6 +14,9 @@ from heaptrial.text import one_line, suggestion
 MAX_FILE_BYTES = 1 << 20
 MAX_NESTING = 16
 
+_PART = r"""(?:[\w-]++|(?<!\\)"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')"""
+_DOTTED = re.compile(rf"{_PART}(?:[ \t]*+\.[ \t]*+{_PART})*+")
+
 
 class Declared(BaseModel):
     """A table in a user's file: no unknown keys, and no guessing at types."""
@@ -64,10 +67,15 @@ def _with_its_line(error: ValueError, text: str) -> str:
     return one_line(str(error)) + (f": {line[:80]!a}" if line else "")
 
 
+def _has_too_many_parts(key: str) -> bool:
+    """With room to spare, since it may lie in a comment or a long string and be no key."""
+    return key.count(".") > 8 * MAX_NESTING and len(re.findall(_PART, key)) > 8 * MAX_NESTING
+
+
 def parse_toml(text: str, origin: Path) -> dict[str, Any]:
     too_deep = InputError(f"{origin}: nested deeper than the limit of {MAX_NESTING} levels")
     # The parser takes quadratic time over a long dotted key, so look before calling it.
-    if any(line.partition("=")[0].count(".") > 1000 for line in text.split("\n")):
+    if any(map(_has_too_many_parts, _DOTTED.findall(text))):
         raise too_deep
     try:
         table = tomllib.loads(text)

@@ -7,12 +7,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from heaptrial.builder import defences, elf
-from heaptrial.builder.cache import cached, file_sha256, source_files
+from heaptrial.builder.cache import cached, file_sha256
 from heaptrial.builder.commands import find_tool, run_step, tool_banner
 from heaptrial.builder.compiler import compiler, compiler_identity, loader_relay, usable_cores
 from heaptrial.builder.sources import Fetched, fetch
 from heaptrial.builder.system import system_libc
 from heaptrial.builder.targets import cross_environment, current_build, target_libc, triple
+from heaptrial.builder.trees import copy_sources
 from heaptrial.catalogue.placeholders import files_under
 from heaptrial.catalogue.recipe import Recipe
 from heaptrial.catalogue.specs import Allocator
@@ -22,6 +23,7 @@ from heaptrial.progress import Progress
 from heaptrial.text import suggestion
 
 _PLACEHOLDER = re.compile(r"(?<![$\{])\{([A-Za-z_][\w-]*)\}")
+MAX_EXPANDED = 16 << 20
 
 Values = Mapping[str, str | Sequence[str]]
 
@@ -57,13 +59,19 @@ def _chosen(recipe: Recipe, tools: dict[str, str]) -> dict[str, str | list[str]]
     return {**machine, **recipe.vars, **tools, "switches": _switch_words(recipe)}
 
 
-def _copy_tree(source: Path, target: Path) -> None:
-    target.mkdir()
-    for file in source_files(source):
-        copy = target / file.relative_to(source)
-        copy.parent.mkdir(parents=True, exist_ok=True)
-        leaves_tree = file.is_file() and not file.resolve().is_relative_to(source)
-        shutil.copy2(file, copy, follow_symlinks=leaves_tree)
+def _matches(tree: Path, pattern: str) -> list[Path]:
+    names = sorted(glob.glob(pattern, root_dir=tree, recursive=True))  # noqa: PTH207
+    return [tree / name for name in names]
+
+
+def _check_expansion(allocator: Allocator) -> None:
+    """A long var in many places would multiply."""
+    recipe = allocator.recipe
+    values: Values = {**recipe.vars, "switches": _switch_words(recipe)}
+    sizes = {name: len(v) if isinstance(v, str) else len(" ".join(v)) for name, v in values.items()}
+    if sum(sizes.get(n, 0) for n in _PLACEHOLDER.findall(str(recipe.model_dump()))) > MAX_EXPANDED:
+        limit = f"{MAX_EXPANDED >> 20} MiB"
+        raise InputError(f"{allocator.spec}: its placeholders expand past the limit of {limit}")
 
 
 def _build_tree(
@@ -84,7 +92,12 @@ def _build_tree(
         if recipe.source.folder is None:
             shutil.copytree(fetched.tree, tree, symlinks=True)
         else:
-            _copy_tree(fetched.tree, tree)
+            copy_sources(fetched.tree, tree)
+            pattern = _expand_text(recipe.library or "", recipe.vars, spec)
+            for stale in _matches(tree, pattern):
+                # A pattern may lead out of the copy, to a file that is the user's.
+                if stale.parent.resolve().is_relative_to(tree.resolve()) and not stale.is_dir():
+                    stale.unlink()
         for step in filter(None, steps):
             run_step(f"building {allocator.name}", step, tree, folder / "build.log", cross | env)
 
@@ -94,10 +107,10 @@ def _build_tree(
 
 
 def _library_in(tree: Path, pattern: str, spec: str) -> Path:
-    matches = sorted(glob.glob(pattern, root_dir=tree, recursive=True))  # noqa: PTH207
+    matches = _matches(tree, pattern)
     if not matches:
         raise BuildError(f"{spec}: library: nothing in {tree} matches '{pattern}'")
-    return tree / matches[0]
+    return matches[0]
 
 
 def _system_library(soname: str) -> Path:
@@ -118,6 +131,7 @@ def check_tools(recipe: Recipe) -> dict[str, str]:
 def build_allocator(allocator: Allocator, progress: Progress) -> Arm:
     recipe, source, spec = allocator.recipe, allocator.recipe.source, allocator.spec
     defences.check_target(recipe)
+    _check_expansion(allocator)
     tools, soname = check_tools(recipe), defences.LIBC if source.is_absent else source.system
     if soname is not None:
         path = _system_library(soname)

@@ -4,14 +4,14 @@ import hashlib
 import json
 import os
 import shutil
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from heaptrial.errors import HeaptrialError
 from heaptrial.paths import cache_folder
 
 _COMPLETE = ".complete"
-_NOT_SOURCE = {".git", ".venv", "__pycache__", "heaptrial-results", "target"}
+"""Written last. It lists each file of the entry with its hash, and how it looked then."""
 
 
 def file_sha256(path: Path) -> str:
@@ -31,40 +31,54 @@ def files_digest(files: Iterable[Path]) -> str:
     return digest([(file.name, file_sha256(file)) for file in sorted(files)])
 
 
-def source_files(folder: Path) -> Iterator[Path]:
-    """The files and links of a source tree, less version control, build trees and results."""
-    for entry in sorted(folder.iterdir()):
-        if entry.is_symlink() or entry.is_file():
-            yield entry
-        elif entry.is_dir() and entry.name not in _NOT_SOURCE and entry != cache_folder():
-            is_results = (entry / "trials.jsonl").exists()
-            yield from () if is_results else source_files(entry)
+def _look(file: Path) -> list[int]:
+    status = file.stat()
+    return [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
 
 
-def tree_digest(folder: Path) -> str:
-    def content(file: Path) -> object:
-        if file.is_symlink() and not file.is_file():
-            return str(file.readlink())
-        return file_sha256(file), os.access(file, os.X_OK)
+def _seal(folder: Path) -> None:
+    files = (Path(top, name) for top, _, names in os.walk(folder) for name in names)
+    listing = {
+        str(file.relative_to(folder)): [file_sha256(file), _look(file)]
+        for file in files
+        if file.is_file() and not file.is_symlink()
+    }
+    (folder / _COMPLETE).write_text(json.dumps(listing))
 
-    return digest([(str(f.relative_to(folder)), content(f)) for f in source_files(folder)])
+
+def _is_whole(folder: Path) -> bool:
+    """A file is hashed only if it looks different, as after a CI job has restored its cache."""
+    try:
+        listing = json.loads((folder / _COMPLETE).read_bytes())
+        return all(
+            _look(folder / name) == look or file_sha256(folder / name) == sha256
+            for name, (sha256, look) in listing.items()
+        )
+    except (OSError, ValueError, TypeError, AttributeError):
+        return False
 
 
-def cached(kind: str, name: str, key: object, make: Callable[[Path], None]) -> Path:
-    """The folder for `key`. `make` fills it once, under a lock; a broken attempt is redone."""
+def cached(
+    kind: str,
+    name: str,
+    key: object,
+    make: Callable[[Path], None],
+    is_current: Callable[[Path], bool] = lambda _: True,
+) -> Path:
+    """The folder for `key`. `make` fills it under a lock, and again if it is ever damaged."""
     folder = cache_folder() / kind / f"{name}-{digest(key)[:16]}"
-    if (folder / _COMPLETE).exists():
+    if _is_whole(folder) and is_current(folder):
         return folder
     from filelock import FileLock
 
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(f"{folder}.lock"):
-            if not (folder / _COMPLETE).exists():
+            if not (_is_whole(folder) and is_current(folder)):
                 shutil.rmtree(folder, ignore_errors=True)
                 folder.mkdir()
                 make(folder)
-                (folder / _COMPLETE).touch()
+                _seal(folder)
     except OSError as error:
         raise HeaptrialError(
             f"cannot build {name} in the cache: {error}; HEAPTRIAL_CACHE chooses another folder"

@@ -11,6 +11,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+from heaptrial.builder.keeper import end_trees, kept
 from heaptrial.builder.system import ask
 from heaptrial.catalogue.recipe import Need
 from heaptrial.errors import BuildError, UnavailableError
@@ -38,7 +39,7 @@ def _exit_status(process: "subprocess.Popen[bytes]") -> int:
         process.send_signal(signal.SIGINT)
         with suppress(subprocess.TimeoutExpired, KeyboardInterrupt):
             process.wait(_CLEAN_UP_S)
-        process.kill()
+        end_trees([process.pid] if process.poll() is None else [])
         process.wait()
         raise
 
@@ -47,7 +48,7 @@ def attempt(
     argv: Sequence[str], folder: Path, log: Path, env: Mapping[str, str] | None = None
 ) -> bool:
     """Runs one command with its output appended to `log`, and says whether it succeeded."""
-    with log.open("ab", buffering=0) as output:
+    with log.open("ab", buffering=0) as output, kept() as keep:
         output.write(os.fsencode(f"$ {shlex.join(argv)}\n"))
         try:
             process = subprocess.Popen(
@@ -61,7 +62,8 @@ def attempt(
         except OSError as error:
             output.write(os.fsencode(f"cannot run {argv[0]}: {error.strerror}\n"))
             return False
-    return _exit_status(process) == 0
+        keep(process.pid)
+        return _exit_status(process) == 0
 
 
 def failure(what: str, log: Path) -> BuildError:

@@ -11,9 +11,11 @@ from pathlib import Path
 
 from heaptrial.builder.cache import cached, files_digest
 from heaptrial.builder.commands import run_step, tool_banner
+from heaptrial.builder.headers import as_input, included_files
 from heaptrial.builder.remedies import installing
 from heaptrial.builder.system import glibc_version
 from heaptrial.builder.targets import cross_compiler, current_build
+from heaptrial.catalogue.files import is_cxx
 from heaptrial.catalogue.names import as_name
 from heaptrial.errors import BuildError, InputError, UnavailableError
 from heaptrial.model.arm import Toolchain
@@ -84,24 +86,24 @@ def compile_file(
     link: Sequence[str] = (),
     toolchain: Toolchain | None = None,
 ) -> Path:
-    """Builds one output. It is rebuilt when a source, or a header beside one, changes."""
-    cxx = any(source.suffix in (".cc", ".cpp") for source in sources)
+    """Builds one output. It is rebuilt when a source, or a file that one includes, changes."""
+    cxx = any(map(is_cxx, sources))
     flags = [*flags, *(_CXX_FLAGS if cxx else ())]
     command = _toolchain_compiler(toolchain, cxx) if toolchain else compiler(cxx)
     if toolchain:
         flags += [*toolchain.flags, *_KEEP_THE_MISUSE]
     folders = {*include, *(source.parent for source in sources)}
-    headers = [header for folder in folders for header in folder.glob("*.h")]
-    contents = sorted(files_digest([file]) for file in [*sources, *headers])
+    preprocess = [*command, *flags, *(f"-I{path.absolute()}" for path in include)]
+    contents = [
+        files_digest([source]) if source.suffix == ".o" else included_files(preprocess, source)
+        for source in sources
+    ]
 
     def make(folder: Path) -> None:
-        includes = [f"-I{path.absolute()}" for path in include]
-        inputs = [str(source.absolute()) for source in sources]
+        inputs = [word for source in sources for word in as_input(source)]
         # Debugging data must not make a program differ from one checkout to the next.
-        includes += [
-            f"-fdebug-prefix-map={path.absolute()}=." for path in (folder, *sorted(folders))
-        ]
-        argv = [*command, *flags, *includes, *inputs, *link, "-o", f"./{name}"]
+        maps = [f"-fdebug-prefix-map={path.absolute()}=." for path in (folder, *sorted(folders))]
+        argv = [*preprocess, *maps, *inputs, *link, "-o", f"./{name}"]
         run_step(f"compiling {sources[0]}", argv, folder, folder / "build.log")
 
     key = [compiler_identity(cxx), flags, list(link), contents]

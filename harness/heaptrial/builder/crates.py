@@ -8,6 +8,7 @@ from heaptrial.builder.cache import file_sha256
 from heaptrial.builder.commands import find_tool, run_step, unpack
 from heaptrial.catalogue.recipe import Need, Source
 from heaptrial.errors import BuildError
+from heaptrial.paths import user_path
 
 CARGO = Need(tool="cargo", remedy="install Rust with rustup, or Debian's cargo-web")
 
@@ -40,7 +41,7 @@ def _download(source: Source, folder: Path, log: Path) -> Path:
     (project / "Cargo.toml").write_text(manifest, "utf-8")
     run_step(f"downloading the crate {source.crate}", ["cargo", "fetch"], project, log)
     shutil.rmtree(project)
-    home = Path(os.environ.get("CARGO_HOME") or Path.home() / ".cargo")
+    home = Path(os.environ.get("CARGO_HOME") or user_path("~/.cargo"))
     copies = list(home.glob(f"registry/cache/*/{source.crate}-{source.version}.crate"))
     if not copies:
         raise BuildError(f"cargo left no copy of {source.crate} {source.version} in {home}")

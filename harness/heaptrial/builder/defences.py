@@ -4,10 +4,11 @@ from collections.abc import Callable
 from pathlib import Path
 
 from heaptrial.builder import symbols
-from heaptrial.builder.cache import file_sha256, files_digest, source_files
+from heaptrial.builder.cache import file_sha256, files_digest
 from heaptrial.builder.compiler import compile_plain, compiler, observer_and_witness
 from heaptrial.builder.system import ask
 from heaptrial.builder.targets import building_for, current_build, emulator, library_known_to
+from heaptrial.builder.trees import source_entries
 from heaptrial.catalogue.recipe import Compile, Recipe
 from heaptrial.errors import BuildError, InputError, UnavailableError
 from heaptrial.model.arm import Arm, Target, Toolchain
@@ -46,7 +47,7 @@ def toolchain_of(
     """`files` are those of the recipe's own that the table names."""
     paths = [Path(file) for file in files]
     contents = [
-        file for path in paths for file in (source_files(path) if path.is_dir() else [path])
+        file for path in paths for file in (source_entries(path) if path.is_dir() else [path])
     ]
     toolchain = Toolchain(
         cc=expand(table.cc),

@@ -5,8 +5,9 @@ from pathlib import Path
 
 import tomli_w
 
-from heaptrial.builder.cache import cached, tree_digest
+from heaptrial.builder.cache import cached
 from heaptrial.builder.git import Repository
+from heaptrial.builder.trees import tree_digest
 from heaptrial.catalogue.recipe import Source
 from heaptrial.catalogue.specs import Allocator
 from heaptrial.errors import InputError

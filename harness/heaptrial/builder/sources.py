@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from heaptrial.builder import crates, debian
-from heaptrial.builder.cache import cached, tree_digest
+from heaptrial.builder.cache import cached
 from heaptrial.builder.commands import find_tool, run_step
 from heaptrial.builder.targets import current_build
+from heaptrial.builder.trees import tree_digest
 from heaptrial.catalogue.recipe import Need
 from heaptrial.catalogue.specs import Allocator
 from heaptrial.errors import InputError

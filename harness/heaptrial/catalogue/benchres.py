@@ -50,13 +50,16 @@ def _death(line: re.Match[str]) -> str:
 def _row(columns: re.Match[str], death: str | None) -> Row:
     test, allocator = columns["test"], columns["allocator"]
     seconds = _seconds(columns["elapsed"] or "")
+    cpu_s = float(columns["user"]) + float(columns["system"])
     if death or not seconds:
         return Row(
             test, allocator, failure=death or "its time is zero or missing, as after a crash"
         )
+    if not cpu_s or not int(columns["rss"]):
+        return Row(test, allocator, failure="it used no CPU time or no memory, as after a crash")
     metrics = {
         time_metric(test): seconds,
-        "cpu_s": float(columns["user"]) + float(columns["system"]),
+        "cpu_s": cpu_s,
         "peak_rss_kib": float(columns["rss"]),
     }
     return Row(test, allocator, metrics)

@@ -1,5 +1,6 @@
 """Finds cases, ABI checks and property probes. Each declares itself in its own source."""
 
+import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,16 +9,19 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, Field, field_validator
 
+from heaptrial.catalogue.files import CXX_SUFFIXES, files_in, glance_at
 from heaptrial.catalogue.names import Name
 from heaptrial.errors import InputError
 from heaptrial.model import Combine
 from heaptrial.paths import data_folder
 from heaptrial.tomlfile import Declared, parse_toml, read_text, validate
 
-SOURCE_SUFFIXES = (".c", ".cc", ".cpp")
 STANDARD_SIZES = [16, 24, 50, 64, 100, 4096, 262144]
 
-_HEADER = re.compile(r"/\* heaptrial[ \t]*\n(.*?)\*/", re.DOTALL)
+_HEADER = re.compile(r"/\*[*!\s]*+heaptrial[ \t:]*+\n(.*?)\*/", re.DOTALL | re.IGNORECASE)
+_OPENS_HEADER = re.compile(rb"/\* heaptrial|(?i:(?:/\*[*!\s]*+|//[ \t]*+)heaptrial[ \t:]*+\n)")
+_RUNS_CASE = re.compile(rb"\bvoid\s+run_case\s*\([^()]{0,20}\)\s*\{")
+_INCLUDED = re.compile(rb'#\s*include\s*"(?:[^"\n]*/)?([^"/\n]+)"')
 
 Header = TypeVar("Header", bound=BaseModel)
 Size = Annotated[int, Field(ge=0, lt=1 << 64)]
@@ -95,19 +99,18 @@ class Case:
 
 
 def sources_in(folder: Path) -> list[Path]:
-    """Sources in the folder itself, and in its family folders."""
-    found = [*folder.glob("*"), *folder.glob("*/*")]
-    return sorted(
-        path
-        for path in found
-        if path.suffix in SOURCE_SUFFIXES
-        and path.parent.name != "runtime"
-        and not path.name.startswith(".")
-    )
+    return files_in(folder, ".c", *CXX_SUFFIXES)
 
 
-def declares_itself(source: Path) -> bool:
-    return "/* heaptrial" in read_text(source)
+def declaring_sources(folder: Path) -> list[Path]:
+    """Those that have a header or need one. The others may be a workload's, or a case's parts."""
+    texts = {source: glance_at(source) for source in sources_in(folder)}
+    parts = {os.fsdecode(name) for text in texts.values() for name in _INCLUDED.findall(text)}
+    return [
+        source
+        for source, text in texts.items()
+        if _OPENS_HEADER.search(text) or (_RUNS_CASE.search(text) and source.name not in parts)
+    ]
 
 
 def read_header(model: type[Header], source: Path) -> Header:
@@ -120,23 +123,20 @@ def read_header(model: type[Header], source: Path) -> Header:
     return validate(model, parse_toml(padding + match[1], source), source)
 
 
-def cases_of(source: Path, family: str) -> Iterator[Case]:
+def cases_of(source: Path, folder: Path, suite: str) -> Iterator[Case]:
+    """The first folder below `folder` is its family, and any others begin its variant."""
+    *folders, stem = source.relative_to(folder).with_suffix("").parts
+    family, stem = folders[0] if folders else suite, "/".join([*folders[1:], stem])
     header = read_header(CaseHeader, source)
-    variants = {f"{source.stem}-{label}": amount for label, amount in header.amounts.items()}
+    variants = {f"{stem}-{label}": amount for label, amount in header.amounts.items()}
     sizes: list[int | None] = [*dict.fromkeys(header.sizes)] or [None]
-    for variant, amount in (variants or {source.stem: 0}).items():
+    for variant, amount in (variants or {stem: 0}).items():
         for size in sizes:
             yield Case(source, header, family, variant, size, amount)
 
 
 def find_cases(folder: Path, suite: str) -> list[Case]:
-    """A source without a declaration is no case: it may be a workload's."""
-    return [
-        case
-        for source in sources_in(folder)
-        if declares_itself(source)
-        for case in cases_of(source, suite if source.parent == folder else source.parent.name)
-    ]
+    return [case for s in declaring_sources(folder) for case in cases_of(s, folder, suite)]
 
 
 def declarations(model: type[Header], suite: str) -> dict[Path, Header]:

@@ -1,11 +1,13 @@
 """Finds workloads. Each is a TOML file beside its source or input."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from heaptrial.catalogue.files import files_in, glance_at
 from heaptrial.catalogue.metrics import DeclaredMetric, checked_pattern
 from heaptrial.catalogue.names import Name, Variable
 from heaptrial.catalogue.placeholders import WHEN_RUN, placeholders_in
@@ -99,18 +101,27 @@ class Workload:
     file: Path
     declaration: Declaration
     instance: Instance
+    folders: tuple[str, ...] = ()
+    """Between the suite's folder and the file."""
 
     @property
     def id(self) -> str:
-        return f"{self.file.stem}/{self.instance.name}".removesuffix("/")
+        return "/".join([*self.folders, self.file.stem, self.instance.name]).removesuffix("/")
+
+
+def _looks_like_workload(file: Path) -> bool:
+    """An inner folder may hold a program's own files, such as a Cargo.toml."""
+    before_tables = re.split(rb"(?m)^\[", glance_at(file))[0]
+    return re.search(rb"(?m)^\W*(command\s*=\s*\[|source\s*=\s*[\"'])", before_tables) is not None
 
 
 def find_workloads(folder: Path) -> list[Workload]:
     workloads = []
-    for file in sorted(folder.glob("*.toml")):
-        if file.name == SETTINGS_FILE.name:
+    for file in files_in(folder, ".toml"):
+        folders = file.relative_to(folder).parts[:-1]
+        if file.name == SETTINGS_FILE.name or (folders and not _looks_like_workload(file)):
             continue
         declaration = load(Declaration, file)
         for instance in declaration.instances or [Instance(name="")]:
-            workloads.append(Workload(file, declaration, instance))
+            workloads.append(Workload(file, declaration, instance, folders))
     return workloads

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from pydantic import BaseModel, Field
 
-from heaptrial.builder.cache import digest, file_sha256, tree_digest
+from heaptrial.builder.cache import digest, file_sha256
+from heaptrial.builder.trees import tree_digest
 from heaptrial.errors import InputError
 from heaptrial.model import Subject
 from heaptrial.paths import cache_folder
