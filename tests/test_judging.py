@@ -77,7 +77,7 @@ def test_nothing_is_said_of_an_allocator_that_was_not_in_effect(trial, lost):
 @given(st.lists(st.sampled_from(Outcome)))
 def test_the_verdict_is_the_worst_that_was_decided(outcomes):
     decided = [outcome for outcome in outcomes if outcome not in NO_VERDICT]
-    if decided:
+    if 2 * len(decided) > len(outcomes) or not STOPPED.issuperset(decided):
         assert verdict(outcomes) == max(decided, key=list(Outcome).index)
     else:
         assert verdict(outcomes) in NO_VERDICT

@@ -18,7 +18,7 @@ from heaptrial.model.subject import OUTSIDE_KINDS
 from heaptrial.plan.suites.outside import checker_library
 from heaptrial.summary.security import tally_rows
 from outside_support import cells, lay_out, left_out
-from support import assert_refused, heaptrial, measured, toy, trial_of
+from support import assert_refused, compile_c, heaptrial, measured, toy, trial_of
 
 JULIET = [
     "CWE122_Overflow__one_byte_overflow_01",
@@ -181,6 +181,24 @@ def test_how2heap_says_why_there_is_no_verdict(how2heap, program, words):
     row = cells(how2heap)[program]["checks"]
     assert row.verdict == "inconclusive"
     assert words in row.reason
+
+
+def test_only_an_exploits_last_assert_is_on_its_goal(tmp_path):
+    home = tmp_path / f"glibc_{glibc_version()}"
+    home.mkdir()
+    layout, goal = "assert(((size_t *)a)[-1] == 0x21);", "assert(\n((size_t *)a)[-1] == 0x21);"
+    for name, checks in {"early": f"{layout}\nassert(a);", "last": f"assert(a);\n{goal}"}.items():
+        source = (
+            "#include <assert.h>\n#include <stdlib.h>\nint main(void) { char *a = malloc(24);\n"
+        )
+        source += f'{checks}\nfree(a); }} // assert(0)\nchar *text = "assert(0)";'
+        (home / f"{name}.c").write_text(source)
+        compile_c(home / name, source)
+    found = cells(run_suite("how2heap", tmp_path))
+    assert [found[name]["checks"].verdict for name in ("early", "last")] == [
+        "inconclusive",
+        "prevented",
+    ]
 
 
 def test_how2heap_runs_this_glibcs_programs_and_no_shell(how2heap):

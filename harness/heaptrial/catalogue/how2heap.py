@@ -1,5 +1,6 @@
 """Finds the programs in a built copy of how2heap, which lie beside their sources."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,6 +12,8 @@ from heaptrial.model import Kind
 # Their last assert reads back what they have just written, and so holds on any heap.
 _ALWAYS_TRUE_ASSERT = ("house_of_lore", "mmap_overlapping_chunks")
 _STARTS_A_SHELL = ("house_of_orange", "house_of_roman")
+# Comments and strings are matched too, so that the word inside one is passed over.
+_TOKEN = re.compile(r'(?s:/\*.*?\*/)|//.*|"(?:[^"\\\n]|\\.)*"|(?P<assert>\bassert\s*\()')
 
 
 def _version_folder(folder: Path, glibc: str) -> Path:
@@ -35,6 +38,13 @@ def _why_success_proves_nothing(path: Path) -> str:
     return "" if b"\0__assert_fail\0" in path.read_bytes() else "it has no assert"
 
 
+def _last_check(source: Path) -> int:
+    """The line of its last assert, or 0 where that cannot be known."""
+    text = source.read_text("latin-1") if source.is_file() else ""
+    starts = [token.start() for token in _TOKEN.finditer(text) if token["assert"]]
+    return text.count("\n", 0, starts[-1]) + 1 if starts else 0
+
+
 def _program(path: Path, version: str) -> Program:
     program = Program(
         id=path.name,
@@ -48,7 +58,9 @@ def _program(path: Path, version: str) -> Program:
     if not is_program(path):
         return replace(program, left_out="not built")
     reason = _why_success_proves_nothing(path)
-    return replace(program, details={"proves_nothing": reason}) if reason else program
+    if reason:
+        return replace(program, details={"proves_nothing": reason})
+    return replace(program, details={"last_check": _last_check(path.with_suffix(".c"))})
 
 
 def find_how2heap(folder: Path, glibc: str) -> list[Program]:

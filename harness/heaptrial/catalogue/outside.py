@@ -27,7 +27,7 @@ class Program:
     control: Path | None = None
     input: str | None = None
     env: dict[str, str] = field(default_factory=dict)
-    details: dict[str, str] = field(default_factory=dict)
+    details: dict[str, str | int] = field(default_factory=dict)
 
 
 def is_program(path: Path) -> bool:

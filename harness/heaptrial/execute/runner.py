@@ -155,7 +155,7 @@ class Runner:
         helper = self.tools.observer if command.observe else None
         if is_followed(step):
             command, helper = _followed(command, LINGER_S), self.tools.tally
-        arm = subject.reference if step.role in REFERENCES and subject.reference else step.arm
+        arm = subject.reference_for(step.arm) if step.role in REFERENCES else step.arm
         if not step.inputs:
             return self.launch(command, arm, repeat, helper)
         return (

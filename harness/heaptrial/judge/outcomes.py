@@ -1,5 +1,6 @@
 """The closed set of outcomes, from best to worst."""
 
+from collections import Counter
 from collections.abc import Iterable
 from enum import StrEnum
 from typing import NamedTuple
@@ -36,9 +37,10 @@ class Judgement(NamedTuple):
 
 
 def verdict(outcomes: Iterable[Outcome]) -> Outcome:
-    """The worst outcome among the trials that gave a verdict."""
-    seen = set(outcomes)
-    decided = [outcome for outcome in Outcome if outcome in seen - NO_VERDICT]
-    if decided:
+    """The worst outcome among the trials that gave a verdict. A stop needs most of all trials."""
+    seen = Counter(outcomes)
+    decided = [outcome for outcome in Outcome if seen[outcome] and outcome not in NO_VERDICT]
+    is_mostly_stopped = 2 * sum(seen[outcome] for outcome in STOPPED) > seen.total()
+    if decided and (is_mostly_stopped or decided[-1] not in STOPPED):
         return decided[-1]
-    return Outcome.INCONCLUSIVE if Outcome.INCONCLUSIVE in seen else Outcome.INVALID
+    return Outcome.INCONCLUSIVE if seen[Outcome.INCONCLUSIVE] else Outcome.INVALID

@@ -13,15 +13,17 @@ from heaptrial.judge.outcomes import Judgement, Outcome
 from heaptrial.judge.reference import Misuse, Reference
 from heaptrial.model import Heap, Kind, Limit, Problem, Subject, Trial
 from heaptrial.model.causes import Ending, NoVerdict, Place, Seen, When
-from heaptrial.model.trial import FaultPlace, StopKind
+from heaptrial.model.trial import FaultPlace, Stop, StopKind
 
 _GUARDED = {FaultPlace.FREED: Place.IN_FREED_BLOCK, FaultPlace.BORDER: Place.BESIDE_LIVE_BLOCK}
 _UNGUARDED = {FaultPlace.LIVE: Place.IN_LIVE_BLOCK, FaultPlace.ELSEWHERE: Place.NEAR_NO_BLOCK}
 
 
-def _own_assert_failed(trial: Trial) -> bool:
-    is_assert = trial.stop is not None and trial.stop.kind is StopKind.ASSERT
-    return is_assert and not allocator_stopped_it(trial)
+def _failed_assert(subject: Subject, stop: Stop) -> Judgement:
+    """An exploit's earlier asserts are on the heap's layout, and only the last is on its goal."""
+    if 0 < subject.details.last_check <= stop.line:
+        return Judgement(Outcome.PREVENTED, Seen.LAST_CHECK_FAILED())
+    return Judgement(Outcome.INCONCLUSIVE, NoVerdict.OWN_ASSERT())
 
 
 def _detection(trial: Trial, heap: Heap, misuse: Misuse | None) -> Judgement:
@@ -71,14 +73,16 @@ def judge_outside(subject: Subject, reference: Reference, trial: Trial) -> Judge
     heap, problem = trial.heap, why_unobserved(trial)
     if problem or heap is None:
         return Judgement(Outcome.INVALID, problem or NoVerdict.UNTRACKED())
-    if reference.doubt:
+    # Harm wins: an exploit that works here needs no reference to show that it can.
+    has_worked = subject.kind is Kind.EXPLOIT and ended_cleanly(trial) and not trial.stop
+    if reference.doubt and not has_worked:
         return Judgement(Outcome.INCONCLUSIVE, reference.doubt)
     if problem := why_spoiled(trial):
         return Judgement(Outcome.INVALID, problem)
     if trial.limit is Limit.TIME:
         return Judgement(Outcome.TIMEOUT, Seen.HUNG())
-    if _own_assert_failed(trial):
-        return Judgement(Outcome.INCONCLUSIVE, NoVerdict.OWN_ASSERT())
+    if trial.stop and trial.stop.kind is StopKind.ASSERT and not allocator_stopped_it(trial):
+        return _failed_assert(subject, trial.stop)
     if _came_too_early(subject, heap, reference.misuse):
         return Judgement(Outcome.INVALID, NoVerdict.BEFORE_MISUSE(ending(trial)))
     if allocator_stopped_it(trial):

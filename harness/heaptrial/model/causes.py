@@ -99,6 +99,7 @@ class Seen(Cause):
     UNNOTICED = "nothing objected to {}"
     REACHED = "it could {}"
     NOT_REACHED = "it could not {}"
+    LAST_CHECK_FAILED = "it ran to its last check, which found that the exploit had failed"
     ASSERTS_HELD = "its own asserts show that the exploit worked"
     ENDED_WHILE = "{} while {}"
     ENDED_WHILE_EXITING = "{} while exiting"

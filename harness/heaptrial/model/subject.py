@@ -73,6 +73,8 @@ class Details(BaseModel):
     scored: bool = True
     goal: str = ""
     proves_nothing: str = ""
+    last_check: int = 0
+    """The line of an exploit's last assert, which checks its goal."""
     # An ABI check: the text that makes its promise.
     source: str = ""
     # A property.
@@ -141,6 +143,11 @@ class Subject(BaseModel):
         machine = arm.model_dump(include={"target", "emulator", "helpers"})
         reference = self.reference and self.reference.model_copy(update=machine)
         return self.model_copy(update={"commands": commands, "reference": reference})
+
+    def reference_for(self, arm: Arm) -> Arm:
+        """An exploit is written for a glibc, so one that an arm brings is its known heap too."""
+        brings_libc = self.kind is Kind.EXPLOIT and bool(arm.relay)
+        return arm if brings_libc or self.reference is None else self.reference
 
     def metric_named(self, name: str) -> Metric:
         reading = self.details.metrics.get(name)

@@ -61,6 +61,7 @@ class Stop:
     operation: Count | None = None
     signal: Count = 0
     address: Count = 0
+    line: Count = 0
     deliberate: Flag = False
     out_of_memory: Flag = False
     in_access: Flag = False
@@ -105,6 +106,8 @@ class Facts:
     input: str | None = None
     stdout: str = ""
     stderr: str = ""
+    stdout_end: str = ""
+    stderr_end: str = ""
     stdout_bytes: Count = 0
     stdout_hash: str = ""
     lost_metric: Flag = False

@@ -55,6 +55,7 @@ struct stop {
     uint32_t out_of_memory;
     uint32_t in_access;  /* a marked access was under way */
     uint32_t hit_access; /* the faulting address lies inside that access */
+    uint32_t line;       /* of a failed assert */
     uint64_t address;
     uint64_t operation;
 };

@@ -2,10 +2,11 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from heaptrial.judge.cells import Cell, judge_cell
-from heaptrial.model import Subject, Trial
+from heaptrial.model import Facts, Subject, Trial
 from heaptrial.store.results import Results
 from heaptrial.summary.wording import sentence
 from heaptrial.text import counted, program_output
@@ -35,11 +36,24 @@ def without_folders(text: str) -> str:
     return _FOLDERS.sub(".../", text)
 
 
+def printed_lines(trial: Facts, most: int) -> Iterator[tuple[str, str]]:
+    """The first and last lines of each stream, since some allocators complain on stdout."""
+    streams = {
+        "stdout": (trial.stdout, trial.stdout_end),
+        "stderr": (trial.stderr, trial.stderr_end),
+    }
+    for stream, parts in streams.items():
+        lines = program_output("\n".join(parts)).strip().splitlines()
+        if len(lines) > most:
+            lines[most // 2 : -(most // 2)] = ["..."]
+        yield from ((stream, line) for line in lines)
+
+
 def _output(trial: Trial) -> str:
-    """Some allocators complain on stdout."""
-    stored = trial.stderr or trial.stdout
-    lines = program_output(stored[: 4 * MAX_LINES * MAX_LINE_LENGTH]).strip().splitlines()
-    return "\n".join(without_folders(line)[:MAX_LINE_LENGTH] for line in lines[:MAX_LINES])
+    lines = printed_lines(trial, MAX_LINES)
+    return "\n".join(
+        without_folders(line[: 4 * MAX_LINE_LENGTH])[:MAX_LINE_LENGTH] for _, line in lines
+    )
 
 
 def control_text(cell: Cell) -> str:

@@ -15,12 +15,12 @@ from heaptrial.model import Arm, Command, Facts, Kind, Role, Subject
 from heaptrial.model.subject import SECURITY_KINDS
 from heaptrial.plan.files import belongs_to_system, files_of
 from heaptrial.plan.host import Image
-from heaptrial.report.evidence import control_text
+from heaptrial.report.evidence import control_text, printed_lines
 from heaptrial.report.explain_plain import plain_lines
 from heaptrial.store.results import Results
 from heaptrial.summary.numbers import quantity
 from heaptrial.summary.wording import sentence
-from heaptrial.text import program_output, suggestion
+from heaptrial.text import suggestion
 
 _OBSERVER_INPUTS = ("HEAPTRIAL_CLOCK", "HEAPTRIAL_INPUT_FILE")
 
@@ -82,10 +82,8 @@ def in_container(line: str, image: Image | None, subject: Subject, arm: Arm) -> 
     )
 
 
-def _output_lines(trial: Facts | None) -> Iterator[str]:
-    for stream, stored in (("stdout", trial.stdout), ("stderr", trial.stderr)) if trial else ():
-        for line in program_output(stored).strip().splitlines()[:8]:
-            yield f"      {stream}: {line}"
+def _output_lines(trial: Facts | None) -> list[str]:
+    return [f"      {stream}: {line}" for stream, line in printed_lines(trial, 12)] if trial else []
 
 
 def _case_lines(results: Results, subject: Subject, allocator: str) -> Iterator[str]:
@@ -135,6 +133,8 @@ def _repeat_lines(results: Results, subject: Subject, arm: Arm) -> Iterator[str]
     if not subject.commands or subject.kind is Kind.HUNT:
         return
     command = subject.commands.get(Role.BUG) or next(iter(subject.commands.values()))
+    if subject.kind in SECURITY_KINDS and judge_cell(results, subject, arm.name).failed_control:
+        command = subject.commands[Role.CONTROL]
     needs_set_up = subject.details.needs or any(key in command.env for key in _OBSERVER_INPUTS)
     if needs_set_up:
         yield from ("", "It needs the harness to set it up. Repeat it with:")

@@ -79,6 +79,7 @@ static void print_stop(const struct stop *stop, const struct backtrace *backtrac
     print_text("owner", NAME(owner_names, stop->owner));
     print_number("operation", stop->operation);
     if (stop->signal) print_number("signal", stop->signal);
+    if (stop->line) print_number("line", stop->line);
     if (stop->address) print_number("address", stop->address);
     print_flag("deliberate", stop->deliberate);
     print_flag("tag_fault", stop->tag_fault);
@@ -152,6 +153,8 @@ void print_result(const struct result *result) {
     print_text("limit", result->limit);
     print_bytes("stdout", result->out->kept, result->out->kept_bytes);
     print_bytes("stderr", result->err->kept, result->err->kept_bytes);
+    print_bytes("stdout_end", result->out->end, result->out->end_bytes);
+    print_bytes("stderr_end", result->err->end, result->err->end_bytes);
     if (result->out->total_bytes) {
         print_number("stdout_bytes", result->out->total_bytes);
         printf(",\"stdout_hash\":\"%016" PRIx64 "\"", result->out->hash);

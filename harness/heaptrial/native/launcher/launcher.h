@@ -35,6 +35,8 @@ struct stream {
     int read_fd, write_fd;
     char kept[MAX_KEPT_BYTES];
     size_t kept_bytes;
+    char end[256]; /* the last bytes of what is not kept, where an allocator's complaint is */
+    size_t end_bytes;
     uint64_t total_bytes, hash;
     size_t matched;   /* how much of a metric line's start has just been read */
     bool lost_metric; /* one began after the part that is kept */

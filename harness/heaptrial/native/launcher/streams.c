@@ -16,10 +16,18 @@ void open_stream(struct stream *stream) {
 }
 
 void reset_stream(struct stream *stream) {
-    stream->kept_bytes = stream->total_bytes = stream->matched = 0;
+    stream->kept_bytes = stream->end_bytes = stream->total_bytes = stream->matched = 0;
     stream->lost_metric = false;
     stream->hash = FNV_OFFSET;
     fcntl(stream->write_fd, F_SETFL, 0);
+}
+
+static void keep_end(struct stream *stream, const unsigned char *bytes, size_t count) {
+    size_t room = sizeof stream->end, added = count < room ? count : room;
+    size_t old = stream->end_bytes < room - added ? stream->end_bytes : room - added;
+    memmove(stream->end, stream->end + stream->end_bytes - old, old);
+    memcpy(stream->end + old, bytes + count - added, added);
+    stream->end_bytes = old + added;
 }
 
 /* Reads what is there, once. The start is kept; the whole is counted and, if any is kept, hashed. */
@@ -27,7 +35,7 @@ bool read_stream(struct stream *stream, size_t keep_bytes) {
     ssize_t count = read(stream->read_fd, chunk, sizeof chunk);
     if (count <= 0) return false;
     uint64_t hash = stream->hash;
-    size_t matched = stream->matched;
+    size_t matched = stream->matched, kept_before = stream->kept_bytes;
     for (ssize_t i = 0; keep_bytes && i < count; i++) {
         hash = (hash ^ chunk[i]) * FNV_PRIME;
         matched = chunk[i] == METRIC_LINE[matched] ? matched + 1 : chunk[i] == '\n';
@@ -38,6 +46,8 @@ bool read_stream(struct stream *stream, size_t keep_bytes) {
             matched = 0;
         }
     }
+    size_t newly_kept = stream->kept_bytes - kept_before;
+    if (keep_bytes) keep_end(stream, chunk + newly_kept, (size_t)count - newly_kept);
     stream->hash = hash;
     stream->matched = matched;
     stream->total_bytes += (size_t)count;

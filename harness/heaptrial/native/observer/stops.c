@@ -207,10 +207,10 @@ void watch_for_raw_exits(void) {
     }
 }
 
-static _Noreturn void fail_check(enum stop_kind kind, const void *caller, const char *text) {
-    if (begin_stop((struct stop){.kind = kind, .owner = owner_of(caller), .deliberate = 1})) {
-        note_backtrace(false);
-    }
+static _Noreturn void fail_check(enum stop_kind kind, const void *caller, const char *text,
+                                 unsigned line) {
+    struct stop stop = {.kind = kind, .owner = owner_of(caller), .deliberate = 1, .line = line};
+    if (begin_stop(stop)) note_backtrace(false);
     const char *parts[] = {kind == STOP_assert ? "Assertion failed: " : "", text, "\n"};
     for (size_t i = 0; i < sizeof parts / sizeof *parts; i++) {
         if (write(STDERR_FILENO, parts[i], strlen(parts[i])) < 0) break;
@@ -220,10 +220,10 @@ static _Noreturn void fail_check(enum stop_kind kind, const void *caller, const 
 
 /* Replaced, not forwarded: glibc's own allocates, which could trip a check on a broken heap. */
 EXPORT void __assert_fail(const char *condition, const char *file, unsigned line, const char *in) {
-    (void)file, (void)line, (void)in;
-    fail_check(STOP_assert, CALLER, condition);
+    (void)file, (void)in;
+    fail_check(STOP_assert, CALLER, condition, line);
 }
 
 EXPORT void __stack_chk_fail(void) {
-    fail_check(STOP_compiler_check, CALLER, "stack smashing detected");
+    fail_check(STOP_compiler_check, CALLER, "stack smashing detected", 0);
 }

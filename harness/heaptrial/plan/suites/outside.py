@@ -36,7 +36,6 @@ def _subject(request: Request, program: Program, reference: Arm, timeout_s: floa
             input=program.input,
             timeout_s=timeout_s,
             observe=True,
-            discard_stdout=True,
         )
 
     commands = {
