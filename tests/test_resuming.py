@@ -9,7 +9,7 @@ from heaptrial.catalogue.settings import Settings
 from heaptrial.errors import HeaptrialError, InputError
 from heaptrial.progress import Progress
 from heaptrial.sites.choice import run
-from support import begun, compile_c, measured
+from support import TESTS, begun, compile_c, measured, stored_trials
 
 MAIN = "int work(void); int main(void) { return work(); }"
 
@@ -69,3 +69,21 @@ def test_a_shard_writes_nothing_into_a_folder_that_another_holds():
         with pytest.raises(InputError, match="in use by another run"):
             begun(Settings(allocators=["glibc"], only=["abi/free-null"], shard="1/2", out="out"))
     assert [path.name for path in Path("out").iterdir()] == ["trials.jsonl"]
+
+
+def test_an_allocator_that_hangs_everywhere_is_given_up():
+    toy = (TESTS / "allocators/toy.c").read_text().replace("void free(", "void toy_free(")
+    hanging = "int pause(void); void free(void *p) { static int n; if (p && n++) pause(); }"
+    compile_c("libhang.so", toy + hanging, "-shared", "-fPIC", "-fno-builtin")
+    Path("mine").mkdir()
+    Path("mine/a.c").write_text(
+        '/* heaptrial\nsummary = ""\ncwe = 1\nsizes = "standard"\ntimeout_s = 0.1\n*/\n'
+        '#include "case.h"\n'
+        "void run_case(void) { free(malloc(1)); mark_bad_call(); free(malloc(1)); }\n"
+    )
+    summary = measured("out", allocators=["./libhang.so"], suites=["mine=mine"])
+    assert [(row.allocator, row.subject, row.reason) for row in summary.failures[:1]] == [
+        ("hang", "start-up", "given up, since it hung in 5 of 5 programs that misuse nothing")
+    ]
+    assert sum(trial["allocator"] == "hang" for trial in stored_trials("out")) == 6
+    assert summary.missing_trials == 0

@@ -134,7 +134,10 @@ def test_a_rates_bounds_are_exact(rate):
     assert str(rate) == f"{rate.hits}/7"
 
 
-@pytest.mark.parametrize("rates", [(5, 5, 0, 5), (3, 4, 6, 9), (1, 9, 2, 3), (0, 3, 0, 3)])
+@pytest.mark.parametrize(
+    "rates",
+    [(5, 5, 0, 5), (3, 4, 6, 9), (1, 9, 2, 3), (0, 3, 0, 3), (50_300, 100_000, 50_000, 100_000)],
+)
 def test_a_fall_is_fishers_test(rates):
     table = [[hits, trials - hits] for hits, trials in (rates[:2], rates[2:])]
     expected = stats.fisher_exact(table, "greater").pvalue

@@ -11,6 +11,9 @@ from heaptrial.tomlfile import Declared, Text
 
 SOURCE_KINDS = ("system", "debian", "debian_source", "crate", "folder", "git", "library")
 
+MAX_SWITCHES = 128
+MAX_BUILDS = 1024
+
 Step = Annotated[list[Text], Field(min_length=1)]
 Words = Annotated[list[Text], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
 Package = Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9.+-]*( *\| *[a-z0-9][a-z0-9.+-]*)*$")]
@@ -138,6 +141,12 @@ class Recipe(Declared):
             raise ValueError(f"counters.{min(taken)}: heaptrial measures this; choose another name")
         if unread := [name for name, counter in self.counters.items() if not counter.pattern]:
             raise ValueError(f"counters.{unread[0]}: the key 'pattern' is required")
+        switches, variants = len(self.switches), len(self.variants)
+        if switches > MAX_SWITCHES or (switches + 1) * (variants + 1) > MAX_BUILDS:
+            raise ValueError(
+                f"{switches:,} switches and {variants:,} variants pass the limit of "
+                f"{MAX_SWITCHES} switches, or of {MAX_BUILDS:,} builds that they name together"
+            )
         mentioned = [name for switch in self.switches.values() for name in switch.requires]
         mentioned += [name for variant in self.variants.values() for name in variant.switches]
         for name in mentioned:

@@ -1,9 +1,10 @@
 """What the user chose for a run, from flags and from heaptrial.toml."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from heaptrial.catalogue.choices import Assignment, SuiteChoice
 from heaptrial.catalogue.specs import DEFAULT_BASELINE
@@ -14,6 +15,9 @@ from heaptrial.tomlfile import Declared, Text, parse_toml, read_text, validate
 
 SETTINGS_FILE = Path("heaptrial.toml")
 MAX_REPEATS = 100_000
+
+UserPath = Annotated[Text, AfterValidator(os.path.expanduser)]
+"""A file or a quoted flag has no shell to expand `~`."""
 
 
 class Settings(Declared):
@@ -26,12 +30,12 @@ class Settings(Declared):
     baseline: Text = DEFAULT_BASELINE
     env: list[Text] = Field(default_factory=list)
     seed: Annotated[int, Field(ge=0, lt=1 << 63)] | None = None
-    out: Text | None = None
+    out: UserPath | None = None
     precision: Annotated[float, Field(gt=0, le=100)] | None = None
     """Percent: rounds go on until each ratio's interval is this near to its estimate."""
     budget: Annotated[float, Field(gt=0)] | None = None
     """Seconds: no round starts after this much timing."""
-    weights: Text | None = None
+    weights: UserPath | None = None
     memory: bool = False
     perf: bool = False
     instructions: bool = False

@@ -115,10 +115,11 @@ def measure(folder: RunFolder, executor: Executor, progress: Progress) -> Record
     recorder.run("search", [searching.pending_search_rounds(results)])
     while recorder.run("leads", [searching.pending_leads(results)]):
         continue
+    recorder.run("first runs", [schedule.pending_pilots(results)])
     recorder.run("cases", [schedule.pending_untimed(results)])
     hunt(recorder, results.manifest.settings.budget or 0)
-    if recorder.run("warm-up", [schedule.pending_warmups(results)]):
-        _forget_outputs(folder)
+    recorder.run("warm-up", [schedule.pending_warmups(results)])
+    _forget_outputs(folder)
     deadline = time.monotonic() + _budget_left_s(results)
     recorder.run("timing", [schedule.pending_rounds(results)])
     while time.monotonic() < deadline:

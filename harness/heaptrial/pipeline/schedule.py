@@ -6,6 +6,7 @@ from collections.abc import Container, Iterable, Iterator
 from heaptrial.catalogue.settings import MAX_REPEATS
 from heaptrial.gate.model import Want
 from heaptrial.judge.owed import owed, required_rounds, usable_arms, working_arms
+from heaptrial.judge.proof import PILOTS
 from heaptrial.model import (
     ALLOCATOR_ITSELF,
     PROFILED,
@@ -42,6 +43,23 @@ def _cell_jobs(
 
 def pending_proofs(results: Results) -> list[Job]:
     return _cell_jobs(results, [ALLOCATOR_ITSELF], results.manifest.plan.arms, [Role.PROOF])
+
+
+def pending_pilots(results: Results) -> list[Job]:
+    """A first run without a misuse, of a few subjects from all over the plan."""
+    subjects = results.manifest.plan.subjects
+    # Those with the shortest time limits show a hang soonest.
+    able = [s for s in subjects if s.repeats.get(Role.CONTROL)]
+    if len(able) < PILOTS:
+        able += [s for s in subjects if s.timed or s.kind in (Kind.CHECK, Kind.PROPERTY)]
+    jobs, arms = [], usable_arms(results)
+    for subject in able[:: len(able) // PILOTS][:PILOTS] if len(able) > PILOTS else ():
+        if subject.timed:
+            jobs += preparing_job(subject, arms, results)
+            continue
+        role = Role.CONTROL if Role.CONTROL in subject.repeats else Role.RUN
+        jobs += [job for arm in arms for job in job_of(subject, [Step(arm, role, (0,))], results)]
+    return jobs
 
 
 def pending_untimed(results: Results) -> list[Job]:

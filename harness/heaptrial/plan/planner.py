@@ -28,6 +28,9 @@ from heaptrial.plan.suites.timed import workload_subjects
 from heaptrial.progress import Progress
 from heaptrial.text import suggestion
 
+# A run holds its trials in memory, at about a kilobyte each.
+MAX_TRIALS = 10_000_000
+
 
 def _request(choice: SuiteChoice, settings: Settings, progress: Progress) -> Request:
     name, folder = choice.name, choice.folder
@@ -149,6 +152,15 @@ def _build_arms(
     return arms, omissions
 
 
+def _check_size(subjects: list[Subject], allocators: int) -> None:
+    trials = allocators * sum(sum(subject.repeats.values()) for subject in subjects)
+    if trials > MAX_TRIALS:
+        raise InputError(
+            f"this run would have {trials:,} trials, and the limit is {MAX_TRIALS:,}: "
+            "lower --trials, or narrow the run with --only"
+        )
+
+
 def make_plan(settings: Settings, progress: Progress) -> Plan:
     allocators = resolve_all(settings.allocators or default_names(), settings.baseline)
     variables = variables_by_arm(settings.assignments, [allocator.name for allocator in allocators])
@@ -158,6 +170,7 @@ def make_plan(settings: Settings, progress: Progress) -> Plan:
     check_own_folders(choices, [allocator.name for allocator in allocators])
     with building_for(settings.target):
         subjects, left_out = plan_subjects(settings, progress)
+        _check_size(subjects, len(allocators))
         arms, unavailable = _build_arms(allocators, bool(settings.allocators), progress)
     if settings.goals:
         check_searchable(arms)

@@ -11,9 +11,11 @@ from enum import StrEnum
 from functools import lru_cache
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
 from scipy import special
 
-from heaptrial.statistics.paired import Estimate, has_exact_interval
+from heaptrial.statistics.paired import Estimate, Floats, has_exact_interval
 
 LOOKS = 8
 # The fewest alike trials that show a rate to be within 20 points of what was seen.
@@ -56,14 +58,19 @@ def next_size(trials: int) -> int:
     return max(ENOUGH_ALIKE, 2 * trials)
 
 
+def _log_choices(among: int, taken: NDArray[np.int64] | int) -> Floats:
+    logs: Floats = special.gammaln(among + 1) - special.gammaln(taken + 1)
+    logs -= special.gammaln(among - taken + 1)
+    return logs
+
+
 def chance_of_fall(before: Rate, after: Rate) -> float:
     """Fisher's exact test: the chance of a fall this large, if the two rates are equal."""
     hits = before.hits + after.hits
-    ways = sum(
-        math.comb(after.trials, few) * math.comb(before.trials, hits - few)
-        for few in range(max(0, hits - before.trials), after.hits + 1)
-    )
-    return ways / math.comb(before.trials + after.trials, hits)
+    few = np.arange(max(0, hits - before.trials), after.hits + 1)
+    ways = _log_choices(after.trials, few) + _log_choices(before.trials, hits - few)
+    chance = np.exp(ways - _log_choices(before.trials + after.trials, hits)).sum()
+    return float(f"{chance:.9g}")  # so that one in twenty is not a hair above 0.05
 
 
 @lru_cache(maxsize=1 << 16)

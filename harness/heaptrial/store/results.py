@@ -18,10 +18,15 @@ class Results:
     def __init__(self, manifest: Manifest) -> None:
         self.manifest = manifest
         self._cells: dict[tuple[str, str, str, str], dict[int, Trial]] = {}
+        self.first_valid_runs: dict[str, dict[tuple[str, str], Trial]] = {}
+        """By allocator and subject: the first trial that used the heap without a misuse."""
 
     def add(self, trial: Trial) -> bool:
         """Says whether the trial was new. The first copy of a key stands."""
         cell = self._cells.setdefault((trial.suite, trial.subject, trial.allocator, trial.role), {})
+        if not cell and trial.role in (Role.CONTROL, Role.WARMUP, Role.RUN):
+            firsts = self.first_valid_runs.setdefault(trial.allocator, {})
+            firsts.setdefault((trial.suite, trial.subject), trial)
         return cell.setdefault(trial.index, trial) is trial
 
     def __contains__(self, key: object) -> bool:
