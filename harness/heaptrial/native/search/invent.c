@@ -23,7 +23,7 @@ static struct draft {
     struct attack *attack;
     struct scope scope;
     size_t size;
-    bool has_threads, is_plain;
+    bool has_threads, is_plain, is_history;
     uint32_t next_slot;
     size_t group_count;
     struct group groups[MOST_LINES];
@@ -73,6 +73,7 @@ static size_t related_size(void) {
 /* Most thresholds are "at least so many", which a count near the limit passes. */
 static uint32_t choose_count(size_t size, size_t bytes) {
     const size_t most = within(bytes / size, 2, draft.scope.most_count);
+    if (draft.is_history && !one_in(3)) return (uint32_t)(most - below(most / 8 + 1));
     const size_t near_power = ((size_t)1 << (bits_in(most) - 1 - below(2))) + below(3) - 1;
     const size_t counts[] = {log_scale(1, most), 1 + below(most), most - below(most / 2 + 1), most, near_power};
     return (uint32_t)within(ONE_OF(counts), 1, most);
@@ -156,7 +157,7 @@ static enum misuse_kind choose_misuse(bool shows_link) {
         [MISUSE_none] = 12,           [MISUSE_free_again] = 22,      [MISUSE_realloc_again] = 4,
         [MISUSE_free_inside] = 10,    [MISUSE_realloc_inside] = 2,   [MISUSE_free_forged] = 2,
         [MISUSE_overwrite_header] = 4, [MISUSE_read_freed] = 2,      [MISUSE_overflow_inverting] = 24,
-        [MISUSE_overflow_filling] = 4, [MISUSE_link_plainly] = 3,    [MISUSE_link_by_xor] = 3,
+        [MISUSE_overflow_filling] = 4, [MISUSE_link_plainly] = 2,    [MISUSE_link_by_xor] = 4,
         [MISUSE_link_by_sum] = 1,     [MISUSE_copy_link] = 1};
     enum misuse_kind chosen = MISUSE_none;
     for (unsigned kind = 0, total = 0; kind < MISUSE_KINDS; kind++) {
@@ -204,6 +205,7 @@ static void begin_draft(struct attack *attack, struct scope scope) {
     draft.group_count = draft.next_slot = 0;
     draft.has_threads = one_in(16);
     draft.is_plain = one_in(2);
+    draft.is_history = false;
     attack->sequence.length = 0;
     attack->misuse = (struct misuse){.kind = MISUSE_none};
 }
@@ -264,15 +266,17 @@ void invent_history(struct attack *attack, struct scope scope) {
     begin_draft(attack, scope);
     draft.has_threads = false;
     draft.size = choose_size(MISUSE_none);
+    draft.is_history = true;
     const bool is_long = scope.most_count > FOLLOWING_COUNT;
     for (size_t left = is_long && one_in(2) ? 1 + scope.most_count / 160 : 0; left-- && history.spread_count < MOST_SPREADS;) {
         add_spread();
     }
-    const bool holds = is_long && one_in(2), churns = is_long && (!holds || one_in(2));
+    const bool holds = is_long && one_in(scope.most_count > 1000 ? 3 : 2), churns = is_long && (!holds || one_in(2));
     if (churns) add_churn(draft.size);
     if (holds) take_some(draft.size);
     if (!is_long || one_in(3)) add_any_step();
     if (one_in(8)) add_odd_call();
+    draft.is_history = false;
     history.draft = draft;
     history.lines = attack->sequence.length;
 }
@@ -286,7 +290,7 @@ void invent_sequel(struct attack *attack) {
     attack->misuse = (struct misuse){.kind = MISUSE_none};
     const enum misuse_kind kind = choose_misuse(false);
     const size_t oldest = history.draft.scope.most_count;
-    if (history.spread_count && !one_in(3)) {
+    if (history.spread_count && one_in(2)) {
         const struct call *spread = &history.spreads[below(history.spread_count)];
         const size_t member = below(SPREAD_BLOCKS);
         draft.size = spread->size + member * spread->step;
@@ -311,6 +315,13 @@ void follow_up(struct attack *attack, const struct attack *prefix, size_t size, 
     draft.size = one_in(4) ? size - size / 32 + below(size / 16 + 2) : size;
     draft.size = within(draft.size, 1, LARGEST_SIZE);
     const enum misuse_kind kind = choose_misuse(shows_link);
+    if (kind >= MISUSE_link_plainly && one_in(3)) {
+        const struct group group = take(draft.size, 2 + (uint32_t)below(3));
+        add((struct call){OP_free, 0, group.slot, group.count, 1, 0, 0, 0});
+        add_misuse(kind, group.count);
+        take(draft.size, group.count + 2);
+        return;
+    }
     if (one_in(3) || prefix->sequence.length > LONGEST_PREFIX) return invent_around(kind);
     copy_attack(attack, prefix);
     bool has_misuse = false;

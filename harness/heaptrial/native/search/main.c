@@ -16,6 +16,7 @@
 #define FIRST_SHRINK_SECONDS 3.0 /* for a goal that has no lead yet */
 #define LATER_SHRINK_SECONDS 1.0
 #define LEAST_BRANCH_SECONDS 0.01
+#define MOST_BRANCH_SECONDS 1.0
 #define HISTORY_PATIENCE_SECONDS 30
 #define HANG_SECONDS 0.05 /* what a sequence that sleeps is charged, since it uses no CPU */
 #define MOST_SLOWDOWN 20  /* a round on a busy machine ends after this many times its budget */
@@ -29,13 +30,14 @@ static const struct lane {
     enum { INVENTS, SURVEYS, BRANCHES /* many sequels to one history */, FOLLOWS_CLUES } way;
     struct scope scope;
 } lanes[] = {
-    {22, INVENTS, {3, 8, 256 * KIB}},       {8, BRANCHES, {3, 8, 256 * KIB}},
-    {12, FOLLOWS_CLUES, {3, 8, 256 * KIB}}, {9, INVENTS, {40, 8, 256 * KIB}},
-    {5, BRANCHES, {40, 8, 256 * KIB}},      {6, INVENTS, {320, 8, 256 * KIB}},
-    {9, BRANCHES, {320, 8, 256 * KIB}},     {2, INVENTS, {2600, 8, 64 * KIB}},
-    {9, BRANCHES, {2600, 8, 16 * KIB}},     {1, INVENTS, {70000, 8, 16 * KIB}},
-    {5, BRANCHES, {70000, 8, 4 * KIB}},     {5, INVENTS, {8, 256 * KIB, 16 * MIB}},
-    {3, INVENTS, {4, 16 * MIB, GIB}},       {10, SURVEYS, {3, 8, 256 * KIB}},
+    {10, SURVEYS, {3, 8, 256 * KIB}},     {12, FOLLOWS_CLUES, {3, 8, 256 * KIB}},
+    {22, INVENTS, {3, 8, 256 * KIB}},     {6, BRANCHES, {3, 8, 256 * KIB}},
+    {9, INVENTS, {40, 8, 256 * KIB}},     {4, BRANCHES, {40, 8, 256 * KIB}},
+    {5, INVENTS, {320, 8, 256 * KIB}},    {9, BRANCHES, {320, 8, 256 * KIB}},
+    {2, INVENTS, {2600, 8, 64 * KIB}},    {9, BRANCHES, {1300, 8, 16 * KIB}},
+    {1, INVENTS, {70000, 8, 16 * KIB}},   {7, BRANCHES, {5200, 8, 8 * KIB}},
+    {5, INVENTS, {8, 256 * KIB, 16 * MIB}}, {3, BRANCHES, {17000, 8, 2 * KIB}},
+    {3, INVENTS, {4, 16 * MIB, GIB}},     {1, BRANCHES, {70000, 8, 512}},
 };
 
 /* The first lines that showed one trait. */
@@ -59,7 +61,7 @@ struct front {
 static struct memory {
     uint64_t screened, processes, cut_short, by_goal[GOALS];
     size_t waiting; /* fronts with a hit */
-    uint32_t times_seen[TRAIT_PLACES];
+    uint32_t times_seen[TRAIT_PLACES], seen_at_scale[SCALES];
     size_t clue_count;
     struct clue clues[MOST_CLUES];
     struct front fronts[GOALS][MISUSE_KINDS][BANDS];
@@ -81,6 +83,7 @@ static void keep_clues(double seconds) {
     for (size_t i = 0; i < stage->seen.trait_count && i < MOST_TRAITS; i++) {
         const struct trait_seen trait = stage->traits[i];
         if (trait.lines > stage->attack.sequence.length) continue;
+        memory->seen_at_scale[scale_of(trait.size)]++;
         if (memory->times_seen[trait.digest % TRAIT_PLACES]++ || memory->clue_count == MOST_CLUES) continue;
         struct clue *clue = &memory->clues[memory->clue_count++];
         clue->trait = trait;
@@ -90,13 +93,15 @@ static void keep_clues(double seconds) {
     }
 }
 
-/* The rarest of some, counting each half millisecond already spent on one as another sighting. */
+/* The rarest of some, among blocks of its own scale. Each half millisecond already spent on one
+   counts as another sighting. A link takes many tries to turn, and so is followed for longer. */
 static struct clue *choose_clue(void) {
     struct clue *chosen = NULL;
     double least = 0;
     for (size_t left = log_scale(8, MOST_CLUES); left > 0 && memory->clue_count; left--) {
         struct clue *clue = &memory->clues[below(memory->clue_count)];
-        const double worn = memory->times_seen[clue->trait.digest % TRAIT_PLACES] + clue->spent * 2000;
+        double worn = memory->times_seen[clue->trait.digest % TRAIT_PLACES] + clue->spent * 2000;
+        worn /= memory->seen_at_scale[scale_of(clue->trait.size)] * (clue->trait.shows_link ? 8.0 : 1);
         if (!chosen || worn < least) chosen = clue, least = worn;
     }
     return chosen;
@@ -175,11 +180,18 @@ static void branch(struct scope scope) {
     play_history();
     const double history_seconds = cpu_seconds();
     harvest(history_seconds);
-    for (double spent = 0; spent < 3 * history_seconds + LEAST_BRANCH_SECONDS;) {
+    const double share = 5 * history_seconds + LEAST_BRANCH_SECONDS;
+    for (double spent = 0; spent < share && spent < MOST_BRANCH_SECONDS;) {
         invent_sequel(&stage->attack);
         spent += screen_staged(history_seconds, 1);
     }
     _exit(0);
+}
+
+/* A lane's next turn is charged beforehand, so that one long history cannot fill a short round. */
+static double due_at(const struct lane *lane, double spent) {
+    const double likely = lane->scope.least_size >= MIB ? 0.05 : 2e-6 * (double)lane->scope.most_count;
+    return (spent + likely) / lane->share;
 }
 
 static double advance(uint64_t seed) {
@@ -187,8 +199,7 @@ static double advance(uint64_t seed) {
     static uint64_t turns[COUNT(lanes)];
     size_t lane = 0;
     for (size_t other = 0; other < COUNT(lanes); other++) {
-        /* With a start in hand for the quick lanes, which a short round would otherwise starve. */
-        if ((spent[other] + 0.01) / lanes[other].share < (spent[lane] + 0.01) / lanes[lane].share) lane = other;
+        if (due_at(&lanes[other], spent[other]) < due_at(&lanes[lane], spent[lane])) lane = other;
     }
     seed_draws(seed + lane, turns[lane]++);
     struct clue *clue = lanes[lane].way == FOLLOWS_CLUES ? choose_clue() : NULL;
@@ -296,7 +307,6 @@ int main(int argc, char **argv) {
     prepare_inventing(goals);
     hooks.name = own_op_name;
     hooks.unchecked = true;
-    patience_ms = 500;
 
     for (double now = 0; now < end && time(NULL) < latest;) {
         now = advance(seed);

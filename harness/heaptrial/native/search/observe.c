@@ -23,7 +23,7 @@ static void append(struct log *log, size_t slot) {
 }
 
 void add_trait(uint64_t what, size_t size, bool shows_link) {
-    const uint32_t digest = (uint32_t)((what * 16 + bits_in(size) / 4) * 0x9e3779b97f4a7c15u >> 32);
+    const uint32_t digest = (uint32_t)((what * SCALES + scale_of(size)) * 0x9e3779b97f4a7c15u >> 32);
     for (size_t i = 0; i < stage->seen.trait_count; i++) {
         if (stage->traits[i].digest == digest) return;
     }

@@ -8,6 +8,8 @@
 #include "search.h"
 
 #define STAGE_FD 98
+#define SCREENING_MS 500 /* of CPU time, for one sequence */
+#define SAMPLING_MS 2000
 #define CLOSELY_UP_TO 320
 
 struct stage *stage;
@@ -89,7 +91,8 @@ static void play_lines(void) {
     if (has_threads) start_other_thread();
     for (size_t line = lines_played; line < sequence->length; line++) {
         play_line(line, &sequence->calls[line]);
-        if (stage->is_screening && sequence->calls[line].op == OP_misuse && move_state.size) {
+        const bool was_bad_free = sequence->calls[line].op == OP_misuse && move_state.goal == GOAL_UNNOTICED_FREE;
+        if (stage->is_screening && was_bad_free && move_state.size) {
             add_trait(OP_misuse + 256 * stage->attack.misuse.kind, move_state.size, false);
         }
     }
@@ -165,11 +168,13 @@ bool was_reached(struct verdict verdict) {
 
 struct verdict screen(void) {
     stage->is_screening = true;
+    patience_ms = SCREENING_MS;
     return run(false);
 }
 
 static bool reaches(enum goal goal, bool afresh) {
     stage->is_screening = false;
+    patience_ms = SAMPLING_MS;
     stage->goal = goal;
     return was_reached(run(afresh));
 }

@@ -69,6 +69,9 @@ static inline void copy_attack(struct attack *to, const struct attack *from) {
 /* Findings are sought in each band of sizes, so that an easy one does not hide the others. */
 static inline unsigned band_of(size_t size) { return (unsigned)(size > KIB) + (size > 128 * KIB); }
 
+#define SCALES 17
+static inline unsigned scale_of(size_t size) { return bits_in(size) / 4; }
+
 struct sighting {
     uint32_t lines; /* that led to it; 0 if there was none */
     uint32_t slot, calls, effort; /* the calls made so far, and a guess at how many are needed */
