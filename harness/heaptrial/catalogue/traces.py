@@ -21,10 +21,11 @@ LENGTH = struct.Struct("<I")
 
 _NAME = b"heaptrial-trace "
 _MOST_FRAME_BYTES = 1 << 20
+_COMPRESSOR = zstandard.ZstdCompressor(level=1, write_checksum=True)
 
 
 def framed(chunks: bytes) -> bytes:
-    frame = zstandard.ZstdCompressor(level=1, write_checksum=True).compress(chunks)
+    frame = _COMPRESSOR.compress(chunks)
     return LENGTH.pack(len(frame)) + frame
 
 
