@@ -1,7 +1,6 @@
 """A git repository that holds a small allocator, as its maintainer would have it."""
 
 import hashlib
-import shutil
 import subprocess
 from pathlib import Path
 from unittest import mock
@@ -40,15 +39,15 @@ def commit(title, options=None, at="."):
 def new_repository(options=SAFE, at="."):
     Path(at).mkdir(exist_ok=True)
     git("init", "--quiet", "--initial-branch=main", at=at)
-    shutil.copy(TESTS / "allocators/toy.c", at)
-    Path(at, "mine.c").write_text('#include "options.h"\n#include "toy.c"\n')
+    source = (TESTS / "allocators/toy.c").read_text()
+    Path(at, "mine.c").write_text(f'#include "options.h"\n{source}')
     return commit("Begin", options, at)
 
 
 def gate_against(revision, only="double-free/immediate/64", bisect=False, **settings):
     """A real gate, without the time that charts take. No commit has the recipe."""
     Path("mine.toml").write_text(RECIPE)
-    chosen = Settings(only=[only], **settings)
+    chosen = Settings(only=[only] if isinstance(only, str) else only, **settings)
     request = GateRequest(candidate="mine.toml", against=revision, bisect=bisect, settings=chosen)
     with mock.patch("heaptrial.pipeline.run.write_reports"):
         return Gate(site_for, Progress()).run(request)

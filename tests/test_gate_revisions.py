@@ -190,7 +190,7 @@ def test_a_submodules_address_may_start_from_the_remotes(remote, address, whole)
 
 def test_a_copy_has_what_a_build_needs_and_no_earlier_build():
     new_repository()
-    Path(".gitattributes").write_text("toy.c export-ignore\n")
+    Path(".gitattributes").write_text("mine.c export-ignore\n")
     Path(".gitignore").write_text("*.o\n")
     Path("deleted.c").touch()
     commit("Add attributes")
@@ -198,7 +198,7 @@ def test_a_copy_has_what_a_build_needs_and_no_earlier_build():
     Path("results").mkdir()
     for name in ("stale.o", "new.c", "results/trials.jsonl", "results/report.md"):
         Path(name).touch()
-    kept = {".gitattributes", ".gitignore", "mine.c", "options.h", "toy.c"}
+    kept = {".gitattributes", ".gitignore", "mine.c", "options.h"}
     assert exported("HEAD").keys() == kept | {"deleted.c"}
     assert exported(None).keys() == kept | {"new.c"}
 
@@ -212,7 +212,7 @@ def test_a_product_that_git_does_not_ignore_is_older_than_its_sources():
         assert (tree / "mine.o").stat().st_mtime_ns < (tree / "options.h").stat().st_mtime_ns
 
 
-@pytest.mark.parametrize("revision", ["mian", "--all", "", "HEAD:toy.c"])
+@pytest.mark.parametrize("revision", ["mian", "--all", "", "HEAD:mine.c"])
 def test_what_is_no_commit_is_refused(revision):
     new_repository()
     with pytest.raises(InputError, match="names no commit"):

@@ -14,7 +14,7 @@ from heaptrial.gate.request import stored_defaults
 from heaptrial.pipeline.init import initialise
 from heaptrial.progress import Progress
 from repository_support import BUILD, CARELESS, UNBUILDABLE, commit, every_file, git, new_repository
-from support import heaptrial
+from support import REPOSITORY, heaptrial
 
 
 def init(build=BUILD, library="libmine.so", ci=None):
@@ -99,6 +99,14 @@ def test_the_settings_file_holds_the_sides_the_variables_and_the_policy():
     assert "sets SCUDO_OPTIONS for scudo, which is not in this gate" in finished.stdout
     arms = json.loads(Path("out/manifest.json").read_text())["plan"]["arms"]
     assert [arm["env"] for arm in arms] == [{}, {"MALLOC_PERTURB_": "1"}]
+
+
+def test_a_budget_is_seconds_or_the_policys_tables():
+    Path("heaptrial.toml").write_text("[gate]\nbudget = 30")
+    assert stored_defaults()[1].budget == 30
+    manual = (REPOSITORY / "docs/policy.md").read_text()
+    Path("heaptrial.toml").write_text(manual.split("```toml")[1].split("```")[0])
+    assert stored_defaults()[0].rules.budget[0].against == "glibc"
 
 
 @pytest.mark.parametrize(

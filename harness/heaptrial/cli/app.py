@@ -112,6 +112,10 @@ Perf = Annotated[
 Target = Annotated[
     _Text, flag("--target", "aarch64", "Cross-compile, and run the untimed suites under qemu-user.")
 ]
+Instructions = Annotated[
+    bool | None,
+    flag("--instructions", None, "Count instructions, which a busy machine does not disturb."),
+]
 Containers = Annotated[_Texts, flag("--container", "NAME", _IMAGE)]
 Shard = Annotated[_Text, flag("--shard", "I/N", "Run one of N parts, for `merge`.")]
 Scheduler = Annotated[_Text, flag("--scheduler", "ADDRESS", "Run on a Dask cluster.")]

@@ -126,10 +126,10 @@ def parse_samples(script: str, library: str) -> PerfSamples:
 
 
 @contextmanager
-def counted(running: Running) -> Iterator[Facts]:
+def counted(running: Running, events: tuple[str, ...] = EVENTS) -> Iterator[Facts]:
     facts = Facts()
     with tempfile.TemporaryDirectory(dir=running.launcher.folder) as folder:
-        command = _perf("stat", "--field-separator=;", "--output=counts", "-e", ",".join(EVENTS))
+        command = _perf("stat", "--field-separator=;", "--output=counts", "-e", ",".join(events))
         with _attached(command, running, Path(folder)):
             yield facts
         facts.perf_stat = Path(folder, "counts").read_text("utf-8", "replace")

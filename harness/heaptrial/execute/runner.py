@@ -13,6 +13,7 @@ from heaptrial.builder.standalone import compile_standalone
 from heaptrial.builder.targets import building_for
 from heaptrial.errors import HeaptrialError
 from heaptrial.execute import perf
+from heaptrial.execute.instructions import counted_run
 from heaptrial.execute.launcher import Launcher
 from heaptrial.execute.loading import invocation, loadable_path
 from heaptrial.execute.memory import memory_sampled
@@ -149,6 +150,9 @@ class Runner:
         repeat = len(step.indices)
         if step.role is Role.PROOF:
             return self._prove(subject, step.arm, repeat)
+        if step.role is Role.INSTRUCTIONS:
+            launcher = self.launcher(isolated=not subject.commands[Role.RUN].network)
+            return (counted_run(launcher, subject, step.arm) for _ in range(repeat))
         if _needs_attending(subject, step.role):
             return (self._attend(subject, step) for _ in range(repeat))
         command = subject.commands[Role.RUN if step.role is Role.WARMUP else step.role]

@@ -5,12 +5,15 @@ from collections import Counter
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import PurePath
 
 from heaptrial.gate.evidence import Evidence
 from heaptrial.gate.model import Check, Group, Sighting
 from heaptrial.judge.endings import ended_cleanly, ending
+from heaptrial.judge.findings import Hunts
 from heaptrial.judge.outcomes import STOPPED, Outcome
 from heaptrial.model import ALLOCATOR_ITSELF, Role, Subject, Trial
+from heaptrial.model.trial import Frame, Owner
 from heaptrial.statistics.decisions import Answer
 from heaptrial.summary.wording import sentence
 from heaptrial.text import counted, one_line, program_output
@@ -22,6 +25,7 @@ MOST_TRACED = 200
 SHOWN_FRAMES = 8
 _LOSSES = ("lost-defence", "lost-detection")
 _BREAKAGE = ("start-up", "broken", "abi")
+_COSTS = ("time", "instructions", "memory", "kept-memory", "budget")
 _VARYING = re.compile(r"0x[0-9a-fA-F]+|\b[0-9a-f]{8,}\b|[\d,.]*\d")
 _BUILD_FOLDER = re.compile(r"/\S*/allocators/[^/\s]+/tree/(\./)?")
 
@@ -41,8 +45,18 @@ def _message(trial: Trial, subject: Subject) -> str:
     return one_line(in_source(lines[-1 if subject.timed else 0]), 300) if lines else ""
 
 
+def _place(frame: Frame) -> str:
+    where = program_output(f"{PurePath(frame.object).name}+{frame.offset:#x}")
+    where = f"{in_source(frame.file)}:{frame.line}" if frame.line else where
+    return f"{frame.function} ({where})" if frame.function else where
+
+
 def _backtrace(trial: Trial | None) -> list[str]:
-    return []
+    """Without the C library's frames, and as far out as the program's call of the allocator."""
+    frames = trial.stop.frames if trial and trial.stop else ()
+    frames = tuple(frame for frame in frames if frame.owner is not Owner.LIBC)
+    own = [place for place, frame in enumerate(frames) if frame.owner is Owner.ALLOCATOR]
+    return list(map(_place, frames[: own[-1] + 2] if own else frames))[:SHOWN_FRAMES]
 
 
 @dataclass
@@ -107,19 +121,25 @@ class _Detective:
         self._traced += 1
         return self._trace(trial) if self._traced <= MOST_TRACED else None
 
-    def _ending_badly(self, subject: Subject, *roles: Role) -> _Seen | None:
+    def _ending_badly(self, subject: Subject) -> _Seen | None:
+        roles = (Role.PROOF, Role.CONTROL, Role.WARMUP, Role.RUN)
         results, name = self.evidence.results, self.evidence.candidate
         trials = (trial for role in roles for trial in results.trials(subject, name, role))
         trial = next((trial for trial in trials if not ended_cleanly(trial)), None)
         return _Seen(trial, subject, self.trace) if trial else None
 
-    def _breakage(self, check: Check, subject: Subject) -> _Clue | None:
-        roles = (Role.PROOF, Role.CONTROL, Role.WARMUP, Role.RUN)
-        if (seen := self._ending_badly(subject, *roles)) is None:
-            return None
+    @cached_property
+    def _findings(self) -> dict[str, _Seen]:
+        hunts, name = Hunts(self.evidence.results), self.evidence.candidate
+        return {
+            f"{finding.lane.suite}/{finding.id}": _Seen(hits[0], finding.lane, self.trace)
+            for finding in hunts.findings(name)
+            if (hits := hunts.hits(finding, name))
+        }
 
+    def _breakage(self, check: Check, seen: _Seen) -> _Clue:
         def title(checks: list[Check]) -> str:
-            if subject is ALLOCATOR_ITSELF:
+            if seen.subject is ALLOCATOR_ITSELF:
                 return f"{self.evidence.candidate} cannot serve one block, {seen}"
             count = counted(len(checks), "correct program")
             return f"{self.evidence.candidate} breaks {count}, {seen}"
@@ -152,13 +172,24 @@ class _Detective:
         return _Clue(check, ("lost", outcome), title, (new,))
 
     def clue(self, check: Check) -> _Clue:
+        if check.answer is Answer.UNDECIDED and check.wants:
+            return _Clue(check, "in doubt", _in_doubt)
         subject = ALLOCATOR_ITSELF if check.rule == "start-up" else self._subjects.get(check.name)
         if subject and check.answer is Answer.FAIL:
             if check.rule in _LOSSES:
                 return self._loss(check, subject)
-            if check.rule in _BREAKAGE and (clue := self._breakage(check, subject)):
-                return clue
+            if check.rule in _BREAKAGE and (seen := self._ending_badly(subject)):
+                return self._breakage(check, seen)
+        is_found = check.rule == "finding" and check.answer is Answer.FAIL
+        # One that exits has found a broken promise, which its evidence names already.
+        if is_found and (seen := self._findings.get(check.name)) and seen.trial.signal:
+            return self._breakage(check, seen)
         return _by_wording(check)
+
+
+def _in_doubt(checks: list[Check]) -> str:
+    rules = ", ".join(f"{n:,} of {rule}" for rule, n in Counter(c.rule for c in checks).items())
+    return f"The trials ended with {counted(len(checks), 'check')} in doubt ({rules})"
 
 
 def _by_wording(check: Check) -> _Clue:
@@ -186,6 +217,6 @@ def grouped(checks: list[Check], evidence: Evidence, trace: Tracer) -> list[Grou
 
     def rank(clues: list[_Clue]) -> tuple[bool, bool, int]:
         check = clues[0].check
-        return check.rule in ("time", "memory", "budget"), check.rule in _LOSSES, -len(clues)
+        return check.rule in _COSTS, check.rule in _LOSSES, -len(clues)
 
     return [_group(clues) for clues in sorted(by_key.values(), key=rank)]

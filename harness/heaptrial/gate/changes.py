@@ -2,13 +2,16 @@
 
 from collections.abc import Iterator
 
+from heaptrial.gate.counts import counts
 from heaptrial.gate.evidence import Evidence
-from heaptrial.gate.model import Gain, PropertyChange
+from heaptrial.gate.model import Gain, PropertyChange, Want
 from heaptrial.judge.conformance import judge_check, worst
+from heaptrial.judge.counts import INSTRUCTIONS
 from heaptrial.judge.outcomes import NO_VERDICT, STOPPED, Outcome
 from heaptrial.judge.properties import samples_of
 from heaptrial.model import Kind, Role, Subject
 from heaptrial.statistics.combined import Combination
+from heaptrial.statistics.counts import percent_more
 from heaptrial.statistics.decisions import LOOKS, Rate, chance_of_fall
 from heaptrial.statistics.paired import has_exact_interval
 from heaptrial.statistics.samples import combine
@@ -19,6 +22,8 @@ GAIN_RISK = 0.05
 """That a candidate which is no better is credited with any gain of one kind."""
 _LEAST_SAVING_PERCENT = 1
 _LEAST_CHANGE = 0.1
+# So many runs of one side all lie beyond as many of the other by chance once in 6,435 times.
+_RUNS_TO_SHOW_A_CHANGE = 8
 _MEASURES: tuple[Measure, ...] = ("time", "memory")
 
 
@@ -58,12 +63,26 @@ def _savings(evidence: Evidence) -> Iterator[Gain]:
                 yield Gain(kind=measure, suite=suite, subject="geometric-mean", evidence=text)
 
 
+def _fewer_instructions(evidence: Evidence) -> Iterator[Gain]:
+    subjects = evidence.measured.subjects
+    for subject in subjects:
+        before, after = counts(evidence, subject, INSTRUCTIONS)
+        if before[1:] and after[1:]:
+            change = percent_more(before, after, GAIN_RISK / (LOOKS * len(subjects)))
+            if change.high < -_LEAST_SAVING_PERCENT:
+                text = f"{change.value:+.2f}% instructions"
+                yield Gain(
+                    kind="instructions", suite=subject.suite, subject=subject.id, evidence=text
+                )
+
+
 def gains(evidence: Evidence) -> Iterator[Gain]:
     for subject in evidence.cases:
         if gain := _case_gain(evidence, subject, GAIN_RISK / (2 * len(evidence.cases))):
             yield gain
     yield from _mended(evidence)
     yield from _savings(evidence)
+    yield from _fewer_instructions(evidence)
 
 
 def _runs(evidence: Evidence, subject: Subject, allocator: str) -> list[float]:
@@ -71,16 +90,32 @@ def _runs(evidence: Evidence, subject: Subject, allocator: str) -> list[float]:
     return [combine(subject.details.combine, [run]).value for run in runs]
 
 
-def changed_properties(evidence: Evidence) -> Iterator[PropertyChange]:
-    """Every property on both sides. A randomised one has changed only if no two runs overlap."""
-    for subject in evidence.results.subjects(Kind.PROPERTY):
-        old, new = (property_row(evidence.results, subject, name)[0] for name in evidence.sides)
-        changed = old.text != new.text
-        if changed and old.value is not None and new.value is not None:
-            changed = abs(new.value - old.value) > _LEAST_CHANGE * max(old.value, new.value)
-            before, after = (_runs(evidence, subject, name) for name in evidence.sides)
-            if len({*before, *after}) > 1:
-                changed &= max(before) < min(after) or max(after) < min(before)
-        yield PropertyChange(
-            name=subject.id, unit=old.unit, baseline=old.text, candidate=new.text, changed=changed
-        )
+def _compared(evidence: Evidence, subject: Subject) -> tuple[PropertyChange, bool]:
+    """With whether it seems to have changed, and has too few runs to show that."""
+    old, new = (property_row(evidence.results, subject, name)[0] for name in evidence.sides)
+    before, after = (_runs(evidence, subject, name) for name in evidence.sides)
+    differs = old.text != new.text and old.is_measured and new.is_measured
+    if differs and old.value is not None and new.value is not None:
+        differs = abs(new.value - old.value) > _LEAST_CHANGE * max(old.value, new.value)
+    # A figure that compares runs with each other has no value for a single run.
+    if differs and len({*before, *after}) > 1:
+        differs = max(before) < min(after) or max(after) < min(before)
+    is_shown = min(old.runs, new.runs) >= _RUNS_TO_SHOW_A_CHANGE
+    changed = (differs and is_shown) or old.is_measured != new.is_measured
+    change = PropertyChange(
+        name=subject.id, unit=old.unit, baseline=old.text, candidate=new.text, changed=changed
+    )
+    return change, differs and not is_shown
+
+
+def property_changes(evidence: Evidence) -> list[PropertyChange]:
+    return [_compared(evidence, s)[0] for s in evidence.results.subjects(Kind.PROPERTY)]
+
+
+def wanted_for_properties(evidence: Evidence) -> list[Want]:
+    return [
+        Want(subject.name, name, Role.RUN, _RUNS_TO_SHOW_A_CHANGE)
+        for subject in evidence.results.subjects(Kind.PROPERTY)
+        if _compared(evidence, subject)[1]
+        for name in evidence.sides
+    ]

@@ -100,7 +100,9 @@ def _compared(
 
     def check(rule: Rule, fall: _Fall) -> Check:
         is_open = fall.answer is Answer.UNDECIDED or _may_have_gained(fall)
-        wants = evidence.more(subject, Role.BUG, *names) if is_open else []
+        # Where no trial of either has missed, only the candidate has anything left to show.
+        sides = names[1:] if all(rate.share == 1 for rate in fall.rates) else names
+        wants = evidence.more(subject, Role.BUG, *sides) if is_open else []
         return check_of(rule, subject, fall.answer, fall.text, wants)
 
     fall = partial(_fall, evidence, subject, tolerance=tolerance)
@@ -113,6 +115,8 @@ def _compared(
     detections = fall("detected", {Outcome.DETECTED}, risk=risk)
     loud_ends = fall("detected or faulted", _ENDED_LOUDLY, risk=risk)
     detection = min(detections, loud_ends, key=lambda one: _FROM_BEST.index(one.answer))
+    if detection.answer is Answer.UNDECIDED and all(rate.share == 1 for rate in loud_ends.rates):
+        detection = loud_ends
     is_repetition = defence.answer is Answer.UNDECIDED and detection.rates == defence.rates
     if defence.answer is not Answer.FAIL and not is_repetition:
         yield check("lost-detection", detection)

@@ -20,6 +20,7 @@ Exceptable = Literal[
     "lost-defence",
     "lost-detection",
     "time",
+    "instructions",
     "memory",
     "kept-memory",
     "require",
@@ -46,6 +47,8 @@ class Limits(Declared):
     """Of the default rules."""
 
     time_percent: Percent = 5
+    instructions_percent: Percent | None = None
+    """Giving it turns counting on."""
     memory_percent: Percent = 5
     memory_mib: Annotated[float, Field(ge=0, le=1e9)] = 1
     rate_points: Annotated[float, Field(gt=0, le=100)] = 20

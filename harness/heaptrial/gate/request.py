@@ -9,8 +9,18 @@ from heaptrial.errors import InputError
 from heaptrial.gate.policy import FORMAT, Policy
 from heaptrial.tomlfile import Text, validate
 
-_SHARED_WITH_RUN = {"suites", "only", "profile", "trials", "rounds", "seed", "weights", "env"}
-_SETTINGS = {*_SHARED_WITH_RUN, "budget", "containers", "instructions"}
+_SHARED_WITH_RUN = {
+    "suites",
+    "only",
+    "profile",
+    "trials",
+    "rounds",
+    "seed",
+    "weights",
+    "env",
+    "instructions",
+}
+_SETTINGS = {*_SHARED_WITH_RUN, "budget", "containers"}
 
 
 class GateRequest(BaseModel):
@@ -49,6 +59,8 @@ def stored_defaults() -> tuple[GateTable, Settings]:
     """What heaptrial.toml says of the gate. A setting under [gate] replaces the one for `run`."""
     table, origin = gate_table(), f"{SETTINGS_FILE}: [gate]"
     own: dict[str, Any] = {key: table.pop(key) for key in _SETTINGS & table.keys()}
+    if isinstance(own.get("budget"), list):  # the policy's tables, and not the flag's seconds
+        table["budget"] = own.pop("budget")
     shared = repository_settings().model_dump(include=_SHARED_WITH_RUN)
     defaults = validate(GateTable, table, origin)
     if defaults.policy is not None and defaults.rules is not None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from heaptrial.gate import breakage, costs, valid_use
+from heaptrial.gate import breakage, costs, counts, valid_use
 from heaptrial.gate.bounds import bounded_properties
 from heaptrial.gate.defences import lost_defences, required_outcomes
 from heaptrial.gate.evidence import Evidence
@@ -18,6 +18,7 @@ _DEFAULT_RULES_AT_RISK = 3  # defences, time and memory
 def risk_of_each_rule(policy: Policy) -> float:
     """Rules share the whole gate's risk equally, and each shares its part among its checks."""
     added = len(policy.require) + len(policy.property) + len(policy.budget)
+    added += policy.limits.instructions_percent is not None
     return FALSE_ALARM_RISK / (_DEFAULT_RULES_AT_RISK + added)
 
 
@@ -29,6 +30,8 @@ def _checks(evidence: Evidence, policy: Policy) -> Iterator[Check]:
     yield from valid_use.findings(evidence, limits)
     yield from valid_use.abi_checks(evidence, limits)
     yield from costs.slower(evidence, limits, risk)
+    if limits.instructions_percent is not None:
+        yield from counts.more_instructions(evidence, limits.instructions_percent, risk)
     yield from costs.fatter(evidence, limits, risk)
     for requirement in policy.require:
         yield from required_outcomes(evidence, requirement, risk)
@@ -60,6 +63,7 @@ def apply_rules(evidence: Evidence, policy: Policy) -> list[Check]:
     for check in checks:
         if check.answer is not Answer.PASS:
             _except(check, policy.exception)
+    counts.excuse_time_in_doubt(checks)
     if not checks:
         text = "no rule applies to what was selected: widen --suite and --only, or add a policy"
         checks = [Check(rule="omitted", subject="all", answer=Answer.UNDECIDED, evidence=text)]

@@ -6,12 +6,13 @@ from pathlib import Path
 from heaptrial.builder.sameness import same_code
 from heaptrial.errors import BuildError
 from heaptrial.gate.causes import Tracer, grouped, in_source
-from heaptrial.gate.changes import changed_properties, gains
+from heaptrial.gate.changes import gains, property_changes
 from heaptrial.gate.commands import explain_command, repeat_command
 from heaptrial.gate.evidence import Evidence
 from heaptrial.gate.model import Check, Group, Sighting, Verdict, overall
 from heaptrial.gate.request import Contest
 from heaptrial.gate.rules import idle_exceptions
+from heaptrial.judge.counts import is_countable
 from heaptrial.model import Arm
 from heaptrial.statistics.decisions import Answer
 from heaptrial.summary.warnings import warning_rows
@@ -42,13 +43,18 @@ def _notices(contest: Contest, checks: list[Check], evidence: Evidence) -> Itera
     omissions = evidence.results.manifest.plan.omissions
     yield from (f"{o.subject}: {o.reason}" for o in omissions if not o.was_asked_for)
     unsettled = [c for c in checks if c.answer is Answer.UNDECIDED and c.wants and not c.excepted]
-    if unsettled:
-        remedy = (
-            "the gate has failed anyway, and gate.json lists them"
-            if overall(checks) is Answer.FAIL
-            else "raise --budget or use a quieter machine; a figure at its limit may never settle"
+    if contest.settings.instructions and not all(map(is_countable, evidence.measured.subjects)):
+        yield "instructions are not counted for servers, nor for workloads of several threads"
+    elif contest.settings.instructions and not evidence.measured.subjects:
+        yield "no instructions were counted, since no workload is selected"
+    if unsettled and overall(checks) is Answer.FAIL:
+        count = counted(len(unsettled), "check")
+        yield f"the gate had failed, so it left {count} in doubt, which gate.json lists"
+    elif unsettled:
+        yield (
+            "to settle what is in doubt, run again with --resume, raise --budget or use a quieter "
+            "machine; a figure at its limit may never settle"
         )
-        yield f"trials ended with {counted(len(unsettled), 'check')} in doubt: {remedy}"
 
 
 def _verdict(contest: Contest, checks: list[Check], trials: int) -> Verdict:
@@ -81,7 +87,7 @@ def verdict_of(
     verdict.failures = grouped(verdict.answered(Answer.FAIL), evidence, trace)
     verdict.doubts = grouped(doubts, evidence, trace)
     verdict.gains = list(gains(evidence))
-    verdict.properties = list(changed_properties(evidence))
+    verdict.properties = property_changes(evidence)
     verdict.identical = _are_alike(*results.manifest.plan.arms[:2])
     verdict.notices = list(_notices(contest, checks, evidence))
     verdict.warnings = warning_rows(results, evidence.measured, contest.baseline)

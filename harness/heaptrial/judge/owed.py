@@ -1,5 +1,6 @@
 """The trials that a finished run holds. None is owed where a failure has already been seen."""
 
+from heaptrial.judge.counts import COUNTED_RUNS, can_count, is_countable
 from heaptrial.judge.findings import Hunts
 from heaptrial.judge.leads import Search
 from heaptrial.judge.proof import unproved
@@ -51,6 +52,8 @@ def owed(results: Results, subject: Subject, arm: Arm) -> dict[Role, int]:
         counts[Role.RUN] = required_rounds(results, subject)
         if results.trials(subject, arm.name, Role.WARMUP):
             counts |= _profiled_runs(results, subject)
+            if results.manifest.settings.instructions and is_countable(subject) and can_count(arm):
+                counts[Role.INSTRUCTIONS] = COUNTED_RUNS
     return counts
 
 

@@ -55,6 +55,7 @@ class Role(StrEnum):
     MEMORY = "memory"
     COUNTERS = "perf-stat"
     SAMPLES = "perf-record"
+    INSTRUCTIONS = "instructions"
 
 
 REFERENCES = (Role.REFERENCE, Role.REFERENCE_ALIGNED, Role.REFERENCE_FRONT)

@@ -126,6 +126,9 @@ class Facts:
     timeline: list[tuple[Amount, Count, Count]] | None = None
     processes: Count = ABSENT
     lazy_free_kib: Count = ABSENT
+    page_faults: Count = ABSENT
+    instructions: Count = ABSENT
+    system_calls: Count = ABSENT
     perf_stat: str | None = None
     perf_record: PerfSamples | None = None
     perf_error: str = ""

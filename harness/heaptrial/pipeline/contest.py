@@ -7,6 +7,7 @@ from pathlib import Path
 from heaptrial.builder.revisions import Revisions
 from heaptrial.catalogue.settings import SETTINGS_FILE, Settings
 from heaptrial.errors import InputError
+from heaptrial.gate.counts import DEFAULT_LIMIT_PERCENT
 from heaptrial.gate.policy import Policy, load_policy
 from heaptrial.gate.request import Contest, GateRequest
 from heaptrial.gate.sides import BASELINE, CANDIDATE, Sides, choose_sides
@@ -44,6 +45,9 @@ def new_contest(request: GateRequest, revisions: Revisions | None) -> Contest:
     policy: Policy = (
         request.rules if request.rules and not policy_file else load_policy(policy_file)
     )
+    limits = policy.limits
+    if request.settings.instructions and limits.instructions_percent is None:
+        limits.instructions_percent = DEFAULT_LIMIT_PERCENT
     old, new, commit, notices = request.baseline or "", request.candidate, "", []
     if revisions and request.against is not None:
         commit = revisions.commit(request.against)
@@ -55,6 +59,7 @@ def new_contest(request: GateRequest, revisions: Revisions | None) -> Contest:
         "allocators": list(sides.names.values()),
         "baseline": sides.baseline.name,
         "env": list(_variables(request, sides, notices)),
+        "instructions": limits.instructions_percent is not None,
         "budget": None,
         "precision": None,
     }

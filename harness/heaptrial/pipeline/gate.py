@@ -12,6 +12,7 @@ from heaptrial.builder.sources import fetch
 from heaptrial.catalogue.settings import Settings
 from heaptrial.catalogue.specs import resolve
 from heaptrial.errors import BuildError, InputError
+from heaptrial.gate.changes import wanted_for_properties
 from heaptrial.gate.commands import narrowed_to
 from heaptrial.gate.evidence import Evidence
 from heaptrial.gate.model import Check, Verdict, overall
@@ -84,6 +85,8 @@ def _judged(contest: Contest, folder: RunFolder, site: Site) -> tuple[list[Check
     earlier = len(set(contest.looks) - {sum(1 for _ in folder.results)})
     budget_s = contest.request.settings.budget or DEFAULT_BUDGET_S
     checks = settle(look, recorder, budget_s, LOOKS - earlier)
+    wants = wanted_for_properties(_evidence(contest, folder))
+    recorder.run("properties that seem changed", further_batches(folder.results, wants))
     check_libraries(folder, site)
     return checks, recorder
 

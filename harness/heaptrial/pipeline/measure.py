@@ -128,4 +128,5 @@ def measure(folder: RunFolder, executor: Executor, progress: Progress) -> Record
         ):
             break
     recorder.run("memory and perf", [schedule.pending_profiled(results)])
+    recorder.run("instructions", [schedule.pending_counts(results)])
     return recorder

@@ -72,6 +72,15 @@ def pending_profiled(results: Results) -> list[Job]:
     return _cell_jobs(results, timed_subjects(results), usable_arms(results), PROFILED)
 
 
+def pending_counts(results: Results) -> list[Job]:
+    """One job for each workload, so that one machine and one counter serve every allocator."""
+    jobs, arms, role = [], usable_arms(results), Role.INSTRUCTIONS
+    for subject in timed_subjects(results):
+        steps = [Step(a, role, tuple(range(owed(results, subject, a).get(role, 0)))) for a in arms]
+        jobs += job_of(subject, steps, results)
+    return jobs
+
+
 def preparing_job(subject: Subject, arms: list[Arm], done: Container[Key] = ()) -> list[Job]:
     steps = [Step(arm, role, (0,)) for role in (Role.PROOF, Role.WARMUP) for arm in arms]
     return job_of(subject, steps, done)
@@ -117,7 +126,7 @@ def further_batches(results: Results, wants: Iterable[Want]) -> list[list[Job]]:
     rounds: dict[str, int] = {}
     for name, allocator, role, trials in wants:
         key, goal = (name, allocator, role), min(trials, MAX_REPEATS)
-        if subjects[name].timed:
+        if subjects[name].timed and role is Role.RUN:
             # A round takes in every allocator, whichever asked for it, so that all stay paired.
             rounds[name] = max(rounds.get(name, 0), goal)
         else:

@@ -17,17 +17,17 @@ def tracer(results: Results, executor: Executor) -> Tracer:
 
     def trace(failed: Trial) -> Trial | None:
         """A trial that ended in the same way. It is not stored, so no rate counts it."""
-        subject = subjects[failed.suite, failed.subject]
+        subject = subjects[failed.suite, failed.subject].under(arms[failed.allocator])
         role = failed.role if failed.role in subject.commands else Role.RUN
         command = subject.commands[role]
         changes = {
             "env": command.env | {"HEAPTRIAL_FRAMES": "1"},
             "observe": True,
             "keep_bytes": max(command.keep_bytes, _KEPT_BYTES),
-            "input": command.input if failed.input is None else failed.input,
         }
         commands = subject.commands | {role: command.model_copy(update=changes)}
-        step = Step(arms[failed.allocator], role, (failed.index,))
+        inputs = {} if failed.input is None else {failed.index: failed.input}
+        step = Step(arms[failed.allocator], role, (failed.index,), inputs)
         job = Job(subject.model_copy(update={"commands": commands}), (step,))
         for _ in range(1 if subject.timed else _TRIES):
             again: list[Trial] = []

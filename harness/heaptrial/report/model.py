@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from heaptrial.errors import InputError
+from heaptrial.gate.model import Verdict
 from heaptrial.report.charts.ablation import ablation_charts
 from heaptrial.report.charts.effort import effort_charts
 from heaptrial.report.charts.memory import memory_charts
@@ -13,6 +14,7 @@ from heaptrial.report.charts.micro import latency_charts, scaling_charts
 from heaptrial.report.charts.replays import replay_charts
 from heaptrial.report.charts.style import Chart
 from heaptrial.report.charts.tradeoff import tradeoff_charts
+from heaptrial.report.verdict import stored_verdict
 from heaptrial.store.results import Results, load_results
 from heaptrial.summary.ablation import Ablation, stored_ablation
 from heaptrial.summary.model import Summary
@@ -25,6 +27,7 @@ class Report:
     summary: Summary
     results: Results
     ablation: Ablation | None = None
+    verdict: Verdict | None = None
 
     @cached_property
     def charts(self) -> dict[str, list[Chart]]:
@@ -43,7 +46,9 @@ class Report:
 def open_report(folder: Path, baseline: str | None = None) -> Report:
     results = load_results(folder)
     try:
-        return Report(summarise(results, baseline), results, stored_ablation(folder))
+        return Report(
+            summarise(results, baseline), results, stored_ablation(folder), stored_verdict(folder)
+        )
     except (LookupError, TypeError, ValueError, re.error) as error:
         # The manifest and the trials each have the right shape, but only a subject's own kind
         # knows what its details must hold.

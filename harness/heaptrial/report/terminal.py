@@ -12,6 +12,7 @@ from heaptrial.report import notes
 from heaptrial.report.leaders import leaders, ranking
 from heaptrial.report.tables import features, findings, profiled, scorecard, security
 from heaptrial.report.tables.counters import counter_table
+from heaptrial.report.tables.counts import counts_table
 from heaptrial.report.tables.model import Cell, Row, Table
 from heaptrial.report.tables.replays import replay_table
 from heaptrial.report.tables.searches import goals_table
@@ -138,6 +139,7 @@ def _tables(summary: Summary) -> list[Table]:
         scorecard.cost_summary(summary),
         replay_table(summary),
         _shortened(counter_table(summary)),
+        _shortened(counts_table(summary)),
         *map(_shortened, (profiled.peak_pss(summary), profiled.perf_table(summary))),
     ]
 

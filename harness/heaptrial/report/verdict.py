@@ -22,7 +22,12 @@ _STATES = {
     "excepted": "excepted",
 }
 _COST_RULES = ("time", "budget")
-_GAINED = {"stopped": "stopped more often", "detected": "detected more often", "mended": "mended"}
+_GAINED = {
+    "stopped": "stopped more often",
+    "detected": "detected more often",
+    "mended": "mended",
+    "instructions": "run fewer instructions",
+}
 
 
 def stored_verdict(folder: Path) -> Verdict | None:
@@ -106,7 +111,11 @@ def gains(verdict: Verdict) -> list[str]:
 
 def passed_costs(verdict: Verdict) -> list[str]:
     passed = (check for check in verdict.answered(Answer.PASS) if check.rule in _COST_RULES)
-    return [f"{check.rule}: {check.name}: {check.evidence}" for check in passed]
+    lines = [f"{check.rule}: {check.name}: {check.evidence}" for check in passed]
+    if counts := [c for c in verdict.answered(Answer.PASS) if c.rule == "instructions"]:
+        workloads, most = counted(len(counts), "workload"), counts[0]
+        lines.append(f"instructions: the worst of {workloads} is {most.name}: {most.evidence}")
+    return lines
 
 
 def remarks(verdict: Verdict) -> Iterator[str]:

@@ -23,7 +23,7 @@ ENOUGH_ALIKE = 16
 # A fall that is small but looks real gets this many trials to prove itself.
 _FOLLOW_UP_TRIALS = 512
 _RATE_PASS_RISK = 0.05
-_COST_PASS_RISK = 0.05 / LOOKS
+COST_PASS_RISK = 0.05 / LOOKS
 
 
 class Answer(StrEnum):
@@ -107,7 +107,7 @@ def cost_within(
     estimate_at: Callable[[float], Estimate], rounds: int, limit: float, risk: float
 ) -> Answer:
     """`estimate_at` takes a confidence. Only exact intervals decide, so few rounds never do."""
-    to_pass, to_fail = 1 - 2 * _COST_PASS_RISK, 1 - 2 * risk / LOOKS
+    to_pass, to_fail = 1 - 2 * COST_PASS_RISK, 1 - 2 * risk / LOOKS
     if not has_exact_interval(rounds, to_pass):
         return Answer.UNDECIDED
     estimate = estimate_at(to_pass)

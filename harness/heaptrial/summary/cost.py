@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pydantic import BaseModel
 
 from heaptrial.judge.counters import counters_of
+from heaptrial.judge.counts import counted_metrics
 from heaptrial.judge.proof import unproved
 from heaptrial.judge.timing import metrics_of, workload_failure
 from heaptrial.model import Better, Kind, Role, Subject
@@ -90,7 +91,7 @@ class Measurements:
         if problem := workload_failure(results, subject, name):
             self.failures.append(FailureRow.of(subject, name, problem))
             return
-        by_metric = self._values[subject.name, name] = {}
+        by_metric = self._values[subject.name, name] = counted_metrics(results, subject, name)
         for trial in results.trials(subject, name, Role.RUN):
             figures = metrics_of(subject, trial)
             counters = counters_of(self.arms[name], trial)

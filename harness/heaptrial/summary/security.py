@@ -10,7 +10,7 @@ from heaptrial.judge.cells import Cell, judge_cell
 from heaptrial.judge.outcomes import STOPPED, Outcome, verdict
 from heaptrial.judge.proof import unproved
 from heaptrial.judge.tried import findings_of
-from heaptrial.model import Kind, Problem, Subject
+from heaptrial.model import Kind, Problem, Role, Subject
 from heaptrial.model.causes import Absent, NoVerdict
 from heaptrial.model.subject import OUTSIDE_KINDS, SECURITY_KINDS
 from heaptrial.store.results import Results
@@ -172,10 +172,22 @@ def _share(weighted: list[tuple[SecurityRow, float]], **group: str | None) -> Sh
     return ShareRow.model_validate(group | rates | {"at_exit": round(at_exit, 12)})
 
 
+def _as_planned(results: Results, subject: Subject, row: SecurityRow) -> SecurityRow:
+    """A gate adds trials until it can decide, and a rate that chose its own end is biased."""
+    planned = subject.repeats.get(Role.BUG, row.trials)
+    if row.trials <= planned:
+        return row
+    cell = judge_cell(results, subject, row.allocator)
+    first = cell._replace(judgements=cell.judgements[:planned])
+    return _security_row(subject, row.allocator, first, NoVerdict.NOT_RUN())
+
+
 def share_rows(results: Results, rows: list[SecurityRow]) -> list[ShareRow]:
     cells = {(row.suite, row.case, row.allocator): row for row in rows}
     groups: dict[tuple[str | None, str | None], list[Subject]] = defaultdict(list)
     for subject in (s for s in results.subjects(Kind.OWN) if s.details.scored):
+        for key in ((subject.suite, subject.id, name) for name in results.allocators):
+            cells[key] = _as_planned(results, subject, cells[key])
         for group in ((None, None), (subject.suite, None), (subject.suite, subject.family)):
             groups[group].append(subject)
     shares = []

@@ -10,6 +10,7 @@ from heaptrial.store.results import Results
 from heaptrial.summary.arms import shared_settings
 from heaptrial.summary.conformance import conformance_rows
 from heaptrial.summary.cost import Measurements, benchmark_rows, overhead_rows
+from heaptrial.summary.counts import count_failures
 from heaptrial.summary.curves import curve_rows
 from heaptrial.summary.doubts import doubt_rows
 from heaptrial.summary.findings import finding_rows
@@ -53,7 +54,7 @@ def summarise(results: Results, baseline: str | None = None) -> Summary:
     conformance, unmade_checks = conformance_rows(results)
     measured = Measurements(results)
     failures = _unusable(results) + broken_controls + failed_probes + unmade_checks
-    failures += measured.failures + perf_failures(results)
+    failures += measured.failures + perf_failures(results) + count_failures(results, measured)
     hunts = Hunts(results)
     failures += hunt_failures(hunts)
     searches = {name: Search(results, name) for name in results.allocators}

@@ -27,6 +27,7 @@ def bench(
     budget: options.Budget = None,
     memory: options.Memory = None,
     perf: options.Perf = None,
+    instructions: options.Instructions = None,
     baseline: options.Baseline = None,
     env: options.Env = None,
     seed: options.Seed = None,

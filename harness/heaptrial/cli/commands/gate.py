@@ -33,6 +33,7 @@ def gate(
     trials: options.Trials = None,
     rounds: options.Rounds = None,
     budget: Annotated[float | None, options.flag("--budget", "SECONDS", _BUDGET)] = None,
+    instructions: options.Instructions = None,
     env: options.Env = None,
     weights: options.Weights = None,
     seed: options.Seed = None,

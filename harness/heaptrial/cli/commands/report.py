@@ -16,7 +16,7 @@ def report(
         options.flag(
             "--format",
             "FORMAT",
-            "Print html, md, csv, json, latex or junit, and leave DIR as it is.",
+            "Print html, md, csv, json, latex, junit or bencher, and leave DIR as it is.",
         ),
     ] = None,
     baseline: Annotated[

@@ -143,6 +143,7 @@ void print_result(const struct result *result) {
     printf("{\"wall_ns\":%" PRId64, result->wall_ns);
     print_number("user_us", microseconds(result->usage.ru_utime));
     print_number("system_us", microseconds(result->usage.ru_stime));
+    print_number("page_faults", (uint64_t)(result->usage.ru_minflt + result->usage.ru_majflt));
     print_number("peak_rss_kib", (uint64_t)result->usage.ru_maxrss);
     if (WIFEXITED(result->status)) {
         print_number("exit", (uint64_t)WEXITSTATUS(result->status));

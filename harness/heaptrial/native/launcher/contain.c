@@ -122,6 +122,8 @@ static pid_t reap(int options, struct rusage *total) {
     }
     timeradd(&total->ru_utime, &used.ru_utime, &total->ru_utime);
     timeradd(&total->ru_stime, &used.ru_stime, &total->ru_stime);
+    total->ru_minflt += used.ru_minflt;
+    total->ru_majflt += used.ru_majflt;
     if (used.ru_maxrss > total->ru_maxrss) total->ru_maxrss = used.ru_maxrss;
     return reaped;
 }

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from heaptrial.errors import InputError
+from heaptrial.report.formats.bencher import render_bencher
 from heaptrial.report.formats.csv import render_csv
 from heaptrial.report.formats.html import render_html
 from heaptrial.report.formats.json import render_json
@@ -12,6 +13,7 @@ from heaptrial.report.formats.latex import render_latex
 from heaptrial.report.formats.markdown import render_markdown
 from heaptrial.report.model import Report
 from heaptrial.report.tables.findings import with_programs
+from heaptrial.report.verdict import stored_verdict
 from heaptrial.store.folder import write_whole
 from heaptrial.store.results import Results
 from heaptrial.summary.ablation import stored_ablation
@@ -27,6 +29,7 @@ EXPORTERS: dict[str, Exporter] = {
     "json": render_json,
     "latex": render_latex,
     "junit": render_junit,
+    "bencher": render_bencher,
 }
 
 
@@ -45,9 +48,11 @@ def save_charts(folder: Path, report: Report) -> list[Path]:
 
 
 def write_reports(folder: Path, summary: Summary, results: Results) -> None:
-    report = Report(summary, results, stored_ablation(folder))
+    report = Report(summary, results, stored_ablation(folder), stored_verdict(folder))
     for name, form in FILES.items():
         write_whole(folder / name, EXPORTERS[form](report))
+    if results.manifest.settings.instructions:
+        write_whole(folder / "bencher.json", render_bencher(report))
     save_charts(folder, report)
     for row in with_programs(summary):
         if row.source:

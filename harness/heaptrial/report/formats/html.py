@@ -6,7 +6,7 @@ import re
 from importlib import resources
 from typing import TYPE_CHECKING
 
-from heaptrial.report import leaders, losses, notes
+from heaptrial.report import leaders, losses, notes, verdict
 from heaptrial.report.charts.style import Chart
 from heaptrial.report.matrix import GROUPS, KEYS, outcome_matrix
 from heaptrial.report.model import Report
@@ -21,6 +21,7 @@ from heaptrial.report.tables import (
 )
 from heaptrial.report.tables.ablation import ablation_table
 from heaptrial.report.tables.counters import counter_table
+from heaptrial.report.tables.counts import counts_table
 from heaptrial.report.tables.model import Table
 from heaptrial.report.tables.replays import replay_table
 from heaptrial.report.tables.searches import goals_table
@@ -121,6 +122,7 @@ def _tables(summary: Summary) -> dict[str, object]:
         "replays": replay_table(summary),
         "counters": counter_table(summary),
         "pss": profiled.peak_pss(summary),
+        "counts": counts_table(summary),
         "perf": profiled.perf_table(summary),
     }
 
@@ -134,11 +136,14 @@ def render_html(report: Report) -> str:
             summary=summary,
             names=summary.names,
             notes=notes,
-            leaders=leaders.leaders(summary),
+            verdict=report.verdict,
+            words=verdict,
+            # A gate has an answer of its own, which a ranking could seem to contradict.
+            leaders=[] if report.verdict else leaders.leaders(summary),
             ablation=report.ablation and ablation_table(report.ablation),
-            ranking=leaders.ranking(summary),
-            shortlist=leaders.shortlist(summary),
-            losses=losses.losses(summary),
+            ranking="" if report.verdict else leaders.ranking(summary),
+            shortlist="" if report.verdict else leaders.shortlist(summary),
+            losses={} if report.verdict else losses.losses(summary),
             loss_rule=losses.RULE,
             matrix=outcome_matrix(report),
             keys=KEYS,

@@ -2,6 +2,7 @@
 
 from heaptrial.report import notes
 from heaptrial.report.escaping import markdown_text
+from heaptrial.report.gate import render_markdown as verdict_markdown
 from heaptrial.report.leaders import leaders, ranking, shortlist
 from heaptrial.report.losses import RULE, losses
 from heaptrial.report.markdown import (
@@ -33,6 +34,9 @@ def _opening(report: Report) -> str:
     ]
     warned = [f"> **Warning:** {markdown_text(text)}" for text in notes.warnings(summary)]
     byline, trade = markdown_text(notes.byline(summary)), markdown_text(shortlist(summary))
+    if report.verdict:  # a ranking could seem to contradict it
+        table = scorecard_markdown(summary) if report.verdict.trials else ""
+        return joined(verdict_markdown(report.verdict).rstrip(), byline, table)
     return joined(
         "# heaptrial",
         byline,

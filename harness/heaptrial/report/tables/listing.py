@@ -10,6 +10,7 @@ from heaptrial.report.tables import (
     workloads,
 )
 from heaptrial.report.tables.counters import counter_table
+from heaptrial.report.tables.counts import counts_table
 from heaptrial.report.tables.model import Table
 from heaptrial.report.tables.replays import replay_table
 from heaptrial.report.tables.searches import goals_table
@@ -25,6 +26,7 @@ def main_tables(summary: Summary) -> list[Table]:
         scorecard.cost_summary(summary),
         replay_table(summary),
         counter_table(summary),
+        counts_table(summary),
         features.abi_differences(summary),
         goals_table(summary),
         findings.hunt_counts(summary),

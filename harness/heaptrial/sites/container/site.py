@@ -127,6 +127,8 @@ class ContainerSite(Site):
         allocators = resolve_all(settings.allocators or default_names(), settings.baseline)
         variables_by_arm(settings.assignments, [allocator.name for allocator in allocators])
         layers = workload_layers(suite_requests(settings, self.progress))
+        if settings.instructions:
+            layers["instructions"] = ["valgrind"]
         if RELEASES in settings.suites:
             _copy_releases(settings, self._cache, self.progress)
         settings = _with_absolute_paths(settings)

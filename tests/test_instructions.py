@@ -1,0 +1,152 @@
+"""--instructions: the counts, the gate's rule on them, and their export."""
+
+import json
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from gate_support import MINE, check_for, declare_cost, gate
+from heaptrial import api
+from heaptrial.execute import instructions
+from heaptrial.gate.counts import excuse_time_in_doubt
+from heaptrial.gate.model import Check, Want, overall
+from heaptrial.judge.counts import counts_of
+from heaptrial.report.formats.bencher import render_bencher
+from heaptrial.report.model import open_report
+from heaptrial.statistics.counts import count_within
+from support import compile_c, measured, require_tool, stored_trials, toy, trial_of
+from workload_support import declare
+
+WORK = """
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+int main(int argc, char **argv) {
+    for (volatile long left = atol(getenv("STEPS")); left; left--) continue;
+    for (int i = 0; i < 500; i++) getppid();
+    free(malloc(32));
+    if (argc > 1 && !fork()) _exit(0);
+    if (argc > 1) wait(NULL), execl("/bin/true", "true", NULL);
+}
+"""
+
+
+@pytest.fixture(autouse=True)
+def _by_valgrind(monkeypatch):
+    monkeypatch.setattr(instructions, "_hardware_events", tuple)
+
+
+def work():
+    require_tool("valgrind")
+    return str(Path(compile_c("work", WORK, "-fno-builtin")).absolute())
+
+
+def counted(out, command, **settings):
+    settings = {"allocators": ["glibc"], "env": ["STEPS=3000000"]} | settings
+    return measured(out, command=command, instructions=True, rounds=2, **settings)
+
+
+def median_of(summary, metric):
+    return {row.allocator: row.median for row in summary.benchmarks if row.metric == metric}
+
+
+def test_a_fork_does_not_double_a_count_and_an_exec_does_not_lose_it():
+    plain, forking = counted("plain", [work()]), counted("forking", [work(), "fork"])
+    alone = median_of(plain, "instructions")["glibc"]
+    assert 3_000_000 < alone < median_of(forking, "instructions")["glibc"] < alone * 1.05
+    assert 500 < median_of(plain, "system_calls")["glibc"] < 700
+    assert 20 < median_of(plain, "page_faults")["glibc"] < 1000  # Valgrind itself has thousands
+    exported = json.loads(render_bencher(open_report(Path("plain"))))
+    ((name, measures),) = exported.items()
+    assert name.startswith("glibc/bench/")
+    assert measures["instructions"] == dict.fromkeys(("value", "lower_value", "upper_value"), alone)
+
+
+def test_an_allocator_that_aborts_under_valgrind_has_no_count_and_keeps_its_time():
+    shy = toy('AT_START=if (strstr(getenv("LD_PRELOAD"), "vgpreload")) ALARM_ONLY, ABORT')
+    summary = counted("out", [work()], allocators=[f"shy={shy}"], baseline="shy")
+    assert (median_of(summary, "instructions"), [*median_of(summary, "wall_s")]) == ({}, ["shy"])
+    (failure,) = summary.failures
+    assert "under Valgrind it ended by SIGABRT, saying: FATAL" in failure.reason
+
+
+@pytest.mark.parametrize(("steps", "answer"), [(3_060_000, "fail"), (3_000_000, "pass")])
+def test_two_percent_more_instructions_fail_and_a_twin_passes(steps, answer):
+    declare(f'command = ["{work()}"]')
+    env = ["STEPS=3000000", f"candidate:STEPS={steps}"]
+    policy = "[limits]\ninstructions_percent = 1\ntime_percent = 1e6"
+    gated = gate("glibc", suites=MINE, env=env, policy=policy, budget=600)
+    check = check_for(gated, "instructions")
+    assert check.answer == gated.verdict.answer == answer
+    assert "system calls" in check.evidence and "page faults" in check.evidence
+
+
+def test_a_gate_that_cannot_count_is_undecided(monkeypatch):
+    monkeypatch.setattr(
+        instructions.shutil,
+        "which",
+        lambda name, real=instructions.shutil.which: None if name == "valgrind" else real(name),
+    )
+    declare_cost()
+    gated = gate("glibc", suites=MINE, instructions=True)
+    assert gated.verdict.answer == "undecided"
+    assert "valgrind is not installed" in check_for(gated, "instructions").evidence
+
+
+def test_threads_are_not_counted():
+    run = api.run("glibc", only="throughput/2", rounds=2, instructions=True, out="out")
+    assert run.summary.is_whole
+    assert not [trial for trial in stored_trials("out") if trial["role"] == "instructions"]
+
+
+def test_a_count_that_perf_could_not_take_is_no_zero(monkeypatch):
+    require_tool("perf")
+    monkeypatch.setattr(instructions, "_hardware_events", lambda: ("page-faults",))
+    summary = counted("out", [work()])
+    assert median_of(summary, "instructions") == {}
+    assert [failure.subject for failure in summary.failures] == ["instructions"]
+
+
+def test_hardware_counts_are_read_as_perf_writes_them():
+    text = "138131287;;instructions:u;4102;100.00;;\n163;;raw_syscalls:sys_enter;4102;100.00;;\n"
+    assert counts_of(trial_of(perf_stat=text)) == {"instructions": 138131287, "system_calls": 163}
+    assert counts_of(trial_of(perf_stat="<not counted>;;instructions:u;0;0.00;;\n")) == {}
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "answer"),
+    [
+        ([1000] * 2, [1009] * 2, "pass"),
+        ([1000] * 2, [1020] * 2, "undecided"),
+        ([1000] * 4, [1020] * 4, "fail"),
+        ([950, 1050] * 2, [970, 1070] * 2, "undecided"),
+        ([950, 1050], [950, 1050], "undecided"),
+    ],
+)
+def test_a_count_decides_only_beyond_its_own_spread(before, after, answer):
+    assert count_within(before, after, 1, 0.001) == answer
+
+
+@given(st.lists(st.integers(1, 1 << 63), min_size=2, max_size=8))
+def test_the_same_counts_never_fail(counts):
+    assert count_within(counts, counts, 0, 0.01) != "fail"
+
+
+@pytest.mark.parametrize(
+    ("time", "count", "whole"),
+    [
+        ("undecided", "pass", "pass"),
+        ("fail", "pass", "fail"),
+        ("undecided", "undecided", "undecided"),
+    ],
+)
+def test_counts_stand_in_for_a_time_that_is_in_doubt(time, count, whole):
+    wants = [Want("s/job", "new", "run", 32)] * (time == "undecided")
+    checks = [
+        Check(rule="time", suite="s", subject="mean", answer=time, evidence="", wants=wants),
+        Check(rule="instructions", suite="s", subject="job", answer=count, evidence=""),
+    ]
+    excuse_time_in_doubt(checks)
+    assert overall(checks[:1]) == whole
