@@ -103,7 +103,7 @@ def _finding_check(
         suite=row.suite,
         subject=row.id,
         answer=answer,
-        evidence=f"{row.detail}{_saying(hunts, finding)}{allowed}: {trials}",
+        evidence=f"{row.detail}{_saying(hunts, finding)}{allowed}; {trials}",
         shared=is_shared,
         seed=evidence.results.manifest.plan.seed,
         only=[f"{glob.escape(row.suite)}/hunt"],

@@ -74,6 +74,11 @@ def _compatibility(summary: Summary, name: str) -> Iterator[Loss]:
     for rival in dict.fromkeys(passed_by[check] for check in failed):
         checks = [check for check in failed if passed_by[check] == rival]
         yield Loss("ABI", f"fails {listed(checks)}; {rival} passes", len(checks))
+    faulty = {(row.allocator, row.suite) for row in summary.findings}
+    for hunt in [hunt for hunt in summary.hunts if (hunt.allocator, hunt.suite) not in faulty][:1]:
+        own = [r.goal for r in summary.findings if (r.allocator, r.suite) == (name, hunt.suite)]
+        if goals := list(dict.fromkeys(own)):
+            yield Loss("Valid use", f"shows {listed(goals)}; {hunt.allocator} shows none", len(own))
     finished_by = {(r.suite, r.workload): r.allocator for r in reversed(summary.benchmarks)}
     for row in summary.failures:
         if row.allocator == name and (other := finished_by.get((row.suite, row.subject))):

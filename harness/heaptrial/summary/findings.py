@@ -1,13 +1,25 @@
 """A finding is a small program that shows something of an allocator, and how often it does."""
 
 from collections.abc import Iterator
+from itertools import groupby
 from typing import Annotated
 
 from pydantic import BaseModel, Field
 
 from heaptrial.builder.standalone import suffix_of
 from heaptrial.judge.findings import FEWEST_TRIALS, Finding, Hunts
-from heaptrial.model.calls import ENTRY_POINTS, Breach, Call, Observation, goal_name
+from heaptrial.model.calls import (
+    ALIGNING,
+    ALLOCATING,
+    BUSY,
+    ENTRY_POINTS,
+    MULTIPLYING,
+    RESIZING,
+    Breach,
+    Call,
+    Observation,
+    goal_name,
+)
 from heaptrial.statistics.decisions import Rate, chance_of_fall
 from heaptrial.summary.rows import Interval
 from heaptrial.text import signal_name
@@ -16,6 +28,7 @@ FINDINGS = "findings"
 _LOOKS = (FEWEST_TRIALS, 32, 128)
 # Of blaming one allocator for what another does as often.
 _RISK = 0.001
+_SKETCHED_CALLS = 4
 _PLACES = {
     "end": "the last look at the heap, or exit",
     "await": "threads that allocate at once",
@@ -68,9 +81,22 @@ def complaint(observation: Observation) -> str:
     return observation.goal.value.format(function_name(observation.op))
 
 
+def _sketch(call: Call) -> str:
+    numbers = [call.extra] * (call.op in ALIGNING | MULTIPLYING) + [call.size]
+    shown = ", ".join(f"{n:#x}" if n >> 32 else str(n) for n in numbers)
+    arguments = f"({shown})" if call.op in ALLOCATING | RESIZING else ""
+    times = f" {call.times:,} times" * (call.times > 1 and call.op in ENTRY_POINTS)
+    name = "busy threads" if call.op in BUSY else function_name(call.op)
+    return name + arguments + times + f" in thread {call.thread}" * (call.thread > 0)
+
+
 def detail(observation: Observation) -> str:
+    """With the calls, if they are few, so that two findings of one kind read differently."""
     ending = f" ({signal_name(observation.signal)})" if observation.signal else ""
-    return complaint(observation) + ending * (observation.goal is not Breach.HANG)
+    calls = [call for call in observation.calls if call.op in ENTRY_POINTS | BUSY | {"fork"}]
+    steps = [step for step, _ in groupby(map(_sketch, calls))]
+    sketch = f": {', then '.join(steps)}" if 0 < len(steps) <= _SKETCHED_CALLS else ""
+    return complaint(observation) + ending * (observation.goal is not Breach.HANG) + sketch
 
 
 def calls_made(calls: list[Call]) -> int:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
+from heaptrial.model.calls import GOALS
 from heaptrial.report.tables.model import Cell, Row, Table
 from heaptrial.summary.findings import FindingRow, function_name
 from heaptrial.summary.hunts import HuntRow
@@ -80,7 +81,8 @@ def answers_table(summary: Summary) -> Table:
         return Cell("no", tone="quiet") if goal in hunt.as_glibc else Cell()
 
     def row(goal: str) -> Row:
-        return _row(summary, goal, lambda hunt: cell(hunt, goal))
+        label = GOALS[goal.replace("-", "_")].value.format("a call")
+        return _row(summary, label, lambda hunt: cell(hunt, goal))
 
     goals = sorted({answer.goal for hunt in summary.hunts for answer in hunt.answers})
     note = (
