@@ -109,19 +109,40 @@ def test_only_the_warm_up_is_traced_and_counted():
     assert [trial["role"] for trial in stored_trials("out") if "programs" in trial] == ["warmup"]
 
 
-def test_a_followed_program_keeps_its_signals_and_its_exceptions():
+def test_a_followed_program_keeps_its_signals_errors_and_exceptions():
     source = """
+    #include <dlfcn.h>
     #include <new>
+    #include <stdlib.h>
     int main() {
+        if (dlopen("absent", RTLD_NOW) || !valloc(1) || !new char || !dlerror()) return 1;
         try { (void)new char[1ul << 62]; } catch (std::bad_alloc &) { return 0; }
         return 1;
     }"""
     Path("thrower.cc").write_text(source)
-    thrower = compile_file("thrower", [Path("thrower.cc")], ["-O0"])
+    thrower = compile_file("thrower", [Path("thrower.cc")], ["-O0"], link=["-ldl"])
     paused = "until grep -qi '^State:.t' /proc/$!/status; do sleep 0.01; done"
     line = f"trap 'ok=1' USR1; kill -USR1 $$; sh -c 'kill -STOP $$' & {paused}; "
     line += "while kill -CONT $! 2>/dev/null; do sleep 0.01; done"
     assert bench("sh", "-c", f'{line}; {thrower} && test "$ok"').failures == []
+
+
+def test_operator_new_is_followed_into_a_plug_in_and_to_a_rival():
+    Path("part.cc").write_text('extern "C" void work() { for (int i = 0; i < 9999; i++) new int; }')
+    part = compile_file("part.so", [Path("part.cc")], ["-O0", "-shared", "-fPIC"])
+    host = (
+        f'#include <dlfcn.h>\nint main() {{ ((void (*)())dlsym(dlopen("{part}", 2), "work"))(); }}'
+    )
+    compile_c("host", host, "-ldl")
+    source = "void *malloc() { return 0; } void *_Znwm() { static int block; return &block; }"
+    compile_c("librival.so", source, "-shared", "-fPIC", "-w")
+    bench(script("./host; LD_PRELOAD=$LD_PRELOAD:./librival.so ./host"))
+    [warmup] = [trial for trial in stored_trials("out") if "programs" in trial]
+    hosts = [program for program in warmup["programs"] if program["name"] == "host"]
+    assert [(p["source"], p.get("other"), 9000 < p["calls"] < 11_000) for p in hosts] == [
+        ("allocator", None, True),
+        ("other_new", "librival.so", True),
+    ]
 
 
 def program(source=Source.ALLOCATOR, cpu_us=1000, **facts):

@@ -77,17 +77,20 @@ static void *resolve(void **slot, const char *name, const char *version) {
     return *slot;
 }
 
-#define NEXT(function, version) \
-    ({ \
+/* Also looked up before main: a later lookup would wipe an error that the program has yet to read. */
+#define DEFINE_NEXT(function, version) \
+    static __typeof__(function) *next_##function(void) { \
         static void *slot; \
-        (__typeof__(function) *)(slot ? slot : resolve(&slot, #function, version)); \
-    })
+        return (__typeof__(function) *)(slot ? slot : resolve(&slot, #function, version)); \
+    } \
+    __attribute__((constructor)) static void find_##function(void) { next_##function(); }
 
 #define FORWARD(function, version, parameters, arguments, bytes, old_block) \
+    DEFINE_NEXT(function, version) \
     void *function parameters { \
         if (resolving) return NULL; \
         uint64_t calls = thread_calls, moved = pages_counted((uintptr_t)(old_block)); \
-        return served(NEXT(function, version) arguments, bytes, calls, moved); \
+        return served(next_##function() arguments, bytes, calls, moved); \
     }
 
 FORWARD(malloc, BASE_VERSION, (size_t size), (size), size, 0)
@@ -98,17 +101,12 @@ FORWARD(aligned_alloc, ALIGNED_ALLOC_VERSION, (size_t a, size_t size), (a, size)
 FORWARD(memalign, BASE_VERSION, (size_t a, size_t size), (a, size), size, 0)
 FORWARD(valloc, BASE_VERSION, (size_t size), (size), size, 0)
 
+DEFINE_NEXT(posix_memalign, BASE_VERSION)
 int posix_memalign(void **out, size_t alignment, size_t size) {
     uint64_t calls = thread_calls;
-    int error = NEXT(posix_memalign, BASE_VERSION)(out, alignment, size);
+    int error = next_posix_memalign()(out, alignment, size);
     served(error ? NULL : *out, size, calls, 0);
     return error;
-}
-
-static void blame(enum source source, const void *code) {
-    Dl_info info;
-    account->source = source;
-    if (dladdr(code, &info)) copy_file_name(account->other, info.dli_fname);
 }
 
 static bool same_file(const void *code, const void *other_code) {
@@ -124,24 +122,37 @@ static void *symbol_beside(const void *code, const char *name) {
     return library ? dlsym(library, name) : NULL;
 }
 
-static void *next_malloc(void) { return (void *)NEXT(malloc, BASE_VERSION); }
+static void blame(enum source source, const void *code) {
+    Dl_info info;
+    account->source = source;
+    if (dladdr(code, &info)) copy_file_name(account->other, info.dli_fname);
+}
 
-static void *resolve_new(void **slot, const char *name, const void *caller) {
+struct operator {
+    void *code;
+    bool is_rivals; /* it belongs to another library that has a malloc */
+};
+
+static struct operator find_operator(const char *name, const void *caller) {
+    void *code;
     /* A C program's C++ plug-in brings a runtime that only the plug-in can see. */
-    if (!resolve(slot, name, NULL)) *slot = symbol_beside(caller, name);
-    if (!same_file(*slot, next_malloc()) && same_file(*slot, symbol_beside(*slot, "malloc"))) {
-        blame(SOURCE_other_new, *slot);
-    }
-    return *slot;
+    if (!resolve(&code, name, NULL) && caller) code = symbol_beside(caller, name);
+    bool is_foreign = code && !same_file(code, (void *)next_malloc());
+    return (struct operator){code, is_foreign && same_file(code, symbol_beside(code, "malloc"))};
 }
 
 /* By their mangled names. An alignment or a nothrow tag travels as a word. */
 #define FORWARD_OPERATOR(function, parameters, arguments) \
+    static struct operator next##function; \
+    __attribute__((constructor)) static void find##function(void) { \
+        if (!next##function.code) next##function = find_operator(#function, NULL); \
+    } \
     void *function parameters { \
-        static void *slot; \
-        void *next = slot ? slot : resolve_new(&slot, #function, __builtin_return_address(0)); \
+        struct operator *next = &next##function; \
+        if (!next->code) *next = find_operator(#function, __builtin_return_address(0)); \
+        if (next->is_rivals && account->source != SOURCE_other_new) blame(SOURCE_other_new, next->code); \
         uint64_t calls = thread_calls; \
-        return served(((__typeof__(function) *)next)arguments, size, calls, 0); \
+        return served(((__typeof__(function) *)next->code)arguments, size, calls, 0); \
     }
 #define FORWARD_NEW(suffix, parameters, arguments) \
     FORWARD_OPERATOR(_Znwm##suffix, parameters, arguments) \
@@ -201,8 +212,8 @@ __attribute__((constructor)) static void attach(void) {
         free(programs_malloc(24));
         if (thread_calls == calls) {
             blame(SOURCE_other_malloc, (void *)programs_malloc);
-        } else if (!is_intended(next_malloc())) {
-            blame(SOURCE_other_malloc, next_malloc());
+        } else if (!is_intended((void *)next_malloc())) {
+            blame(SOURCE_other_malloc, (void *)next_malloc());
         } else if (account->source == SOURCE_unloaded) {
             account->source = SOURCE_allocator;
         }
