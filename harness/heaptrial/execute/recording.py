@@ -6,7 +6,7 @@ import signal
 import subprocess
 import tempfile
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -58,17 +58,25 @@ def _collecting(limit_bytes: int) -> Iterator[tuple[Process, str]]:
 
 
 @contextmanager
-def _signals_passed_to(program: Process) -> Iterator[None]:
-    """The terminal has sent SIGINT to both already, unless this runs in its background."""
+def _running(start: Callable[[], Process]) -> Iterator[Process]:
+    """From before the program starts, a signal that would end heaptrial goes to it instead."""
+    started: list[Process] = []
+    early: list[int] = []
 
     def pass_on(number: int, _frame: object) -> None:
-        if number != signal.SIGINT or not _is_in_foreground():
-            program.send_signal(number)
+        if not started:
+            early.append(number)
+        elif number != signal.SIGINT or not _is_in_foreground():  # where Ctrl-C reaches both
+            started[0].send_signal(number)
 
     numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-    before = {number: signal.signal(number, pass_on) for number in numbers}
+    heeded = [number for number in numbers if signal.getsignal(number) != signal.SIG_IGN]
+    before = {number: signal.signal(number, pass_on) for number in heeded}
     try:
-        yield
+        started.append(start())
+        for number in early:
+            started[0].send_signal(number)
+        yield started[0]
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)
@@ -116,8 +124,9 @@ def _record(program: Path, argv: list[str], file: BinaryIO, limit_bytes: int) ->
         preloads = filter(None, [recorder, "libc.so.6", os.environ.get("LD_PRELOAD")])
         env = dict(os.environ) | {"LD_PRELOAD": ":".join(preloads), "HEAPTRIAL_RINGS": rings}
         file.write(HEADER)
-        process = subprocess.Popen(argv, executable=program, env=env, close_fds=False)
-        with _signals_passed_to(process):
+        with _running(
+            lambda: subprocess.Popen(argv, executable=program, env=env, close_fds=False)
+        ) as process:
             recording = _store(collector, process, file)
     if not recording.calls:
         raise HeaptrialError(

@@ -32,7 +32,8 @@ def _list_suites() -> None:
     entries = {}
     for name, suite in known_suites().items():
         mark = "=DIR" if suite.contents is None else " *" if "quick" in suite.profiles else ""
-        entries[name + mark] = suite.summary
+        part = f" Quick: {', '.join(suite.quick_part)}." if suite.quick_part else ""
+        entries[name + ("=PATH" if suite.takes_a_file else mark)] = suite.summary + part
     _print_entries("Suites (* in the quick profile; `heaptrial list SUITE` shows the ids)", entries)
 
 

@@ -52,7 +52,7 @@ def _subject(name: str, trace: Trace, request: Request) -> Subject:
         id=name,
         kind=Kind.TIMED,
         timed=True,
-        summary=f"A trace of {counted(trace.calls, 'call')}.",
+        summary=f"A trace of {counted(trace.calls, 'call')}. Its time is not the program's.",
         commands={Role.RUN: command},
         repeats={Role.RUN: request.rounds},
         metric=ALLOCATOR_TIME.name,
