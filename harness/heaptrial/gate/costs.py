@@ -68,6 +68,8 @@ def _mean_check(
 
     rounds, shown = min(map(len, series)), percent_at(measured.confidence)
     what = f"{mean.measure}, {counted(len(series), 'workload')}"
+    if mean.measure == "time" and any(subject.details.is_replay for subject in finished):
+        what = f"allocator {what} (not the program's slowdown)"
     what = "weighted overhead" if mean.weights else what
     check.answer = cost_within(percent_at, rounds, limit, risk)
     check.evidence = (
