@@ -135,8 +135,25 @@ def cases_of(source: Path, folder: Path, suite: str) -> Iterator[Case]:
             yield Case(source, header, family, variant, size, amount)
 
 
+def _is_check(source: Path) -> bool:
+    return re.search(r"\bvoid\s+run_check\s*\([^)]*\)\s*{", glance_at(source)) is not None
+
+
+def find_checks(folder: Path) -> dict[str, tuple[Path, CheckHeader]]:
+    """By id. An ABI check is a source that defines run_check."""
+    sources = [source for source in sources_in(folder) if _is_check(source)]
+    checks: dict[str, tuple[Path, CheckHeader]] = {}
+    for source in sorted(sources, key=lambda source: source.with_suffix("")):
+        name = str(source.relative_to(folder).with_suffix(""))
+        if name in checks:
+            raise InputError(f"{checks[name][0]} and {source} share the id {name}: rename one")
+        checks[name] = source, read_header(CheckHeader, source)
+    return checks
+
+
 def find_cases(folder: Path, suite: str) -> list[Case]:
-    return [case for s in declaring_sources(folder) for case in cases_of(s, folder, suite)]
+    sources = [source for source in declaring_sources(folder) if not _is_check(source)]
+    return [case for source in sources for case in cases_of(source, folder, suite)]
 
 
 def declarations(model: type[Header], suite: str) -> dict[Path, Header]:

@@ -22,6 +22,7 @@ from heaptrial.plan.own_program import TRY, tried_subjects
 from heaptrial.plan.search import check_searchable, search_subjects
 from heaptrial.plan.suite import Request, matches
 from heaptrial.plan.suites import known_suites
+from heaptrial.plan.suites.abi import check_subjects
 from heaptrial.plan.suites.own import case_subjects
 from heaptrial.plan.suites.replay import own_weights
 from heaptrial.plan.suites.timed import workload_subjects
@@ -80,11 +81,11 @@ def suite_requests(settings: Settings, progress: Progress) -> list[Request]:
 def _subjects_of(request: Request) -> list[Subject]:
     if request.suite in known_suites():
         return known_suites()[request.suite].subjects(request)
-    subjects = case_subjects(request) + workload_subjects(request)
+    subjects = case_subjects(request) + check_subjects(request) + workload_subjects(request)
     if not request.offered:
         raise InputError(
-            f"{request.folder}: holds no case (a source that opens with '/* heaptrial') and no "
-            f"workload (a .toml file); if it is a suite of another project, name it as one of "
+            f"{request.folder}: holds no case or check (a source that opens with '/* heaptrial') "
+            "and no workload (a .toml file); if it is another project's suite, name it as one of "
             + ", ".join(name for name, suite in known_suites().items() if suite.contents is None)
         )
     return subjects

@@ -99,7 +99,7 @@ struct group add_allocation(void) {
     if (traits & ALIGNED && one_in(4)) call->size = call->extra * below(4) + below(3) / 2;
     if (one_in(3)) call->step = draw_step(call->size);
     if (call->step && one_in(2)) call->size -= call->size % call->step;
-    if (op == OP_aligned_alloc && !one_in(8)) {
+    if (op == OP_aligned_alloc && !one_in(4)) {
         call->size = (call->size + call->extra - 1) & -call->extra;
         call->step = call->step ? call->extra : 0;
     }

@@ -3,9 +3,10 @@
 from pathlib import Path
 
 from heaptrial.builder.compiler import compile_plain, compiler
-from heaptrial.catalogue.cases import CheckHeader, declarations
+from heaptrial.catalogue.cases import find_checks
 from heaptrial.errors import UnavailableError
 from heaptrial.model import Command, Details, Kind, Role, Subject
+from heaptrial.paths import data_folder
 from heaptrial.plan.suite import Request, Suite
 
 FULL_RUNS = 3
@@ -23,30 +24,35 @@ def _can_compile(request: Request, source: Path) -> bool:
     return True
 
 
-def _subjects(request: Request) -> list[Subject]:
+def check_subjects(request: Request) -> list[Subject]:
+    found = find_checks(request.folder or data_folder("exploits") / request.suite)
     checks = {
-        source: header
-        for source, header in declarations(CheckHeader, "abi").items()
-        if request.wants(source.stem) and _can_compile(request, source)
+        name: (source, header)
+        for name, (source, header) in found.items()
+        if request.wants(name, header.summary) and _can_compile(request, source)
     }
+    programs = compile_plain(source for source, _ in checks.values()) if checks else {}
     runs = request.settings.trials or (FULL_RUNS if request.settings.profile == "full" else 1)
     return [
         Subject(
             suite=request.suite,
-            id=source.stem,
+            id=name,
             kind=Kind.CHECK,
-            summary=checks[source].summary,
-            commands={Role.RUN: Command.of(program, timeout_s=TIMEOUT_S, keep_bytes=32768)},
+            summary=header.summary,
+            commands={
+                Role.RUN: Command.of(programs[source], timeout_s=TIMEOUT_S, keep_bytes=32768)
+            },
             repeats={Role.RUN: runs},
-            details=Details(source=checks[source].source),
+            details=Details(source=header.source),
         )
-        for source, program in compile_plain(checks).items()
+        for name, (source, header) in checks.items()
     ]
 
 
 def _contents() -> dict[str, str]:
-    return {path.stem: header.summary for path, header in declarations(CheckHeader, "abi").items()}
+    checks = find_checks(data_folder("exploits") / "abi")
+    return {name: header.summary for name, (_, header) in checks.items()}
 
 
 _SUMMARY = "The contract of malloc and its relatives, held against C and POSIX."
-SUITES = [Suite("abi", _SUMMARY, _subjects, _contents, ("quick", "full"), order=50)]
+SUITES = [Suite("abi", _SUMMARY, check_subjects, _contents, ("quick", "full"), order=50)]
