@@ -136,7 +136,7 @@ def cases_of(source: Path, folder: Path, suite: str) -> Iterator[Case]:
 
 
 def _is_check(source: Path) -> bool:
-    return re.search(r"\bvoid\s+run_check\s*\([^)]*\)\s*{", glance_at(source)) is not None
+    return re.search(rb"\bvoid\s+run_check\s*\([^)]*\)\s*{", glance_at(source)) is not None
 
 
 def find_checks(folder: Path) -> dict[str, tuple[Path, CheckHeader]]:
