@@ -220,6 +220,8 @@ def test_a_share_weighs_families_alike_and_has_a_95_percent_interval():
     run.case("s/a/1", [DETECTED] * 49 + [CRASHED] * 49)
     run.case("s/a/2", [DETECTED] * 49 + [INVALID] * 49)
     run.case("s/b/1", [FAULTED] * 49 + [MISSED] * 49)
+    for case in run.manifest.plan.subjects:
+        case.repeats["bug"] = 98
     (share,) = (row for row in share_rows(run, security_rows(run)[0]) if row.suite is None)
     margin = 1.96 * ((1 / 16 + 1 / 16 + 1 / 4) * 0.25 / 98) ** 0.5
     assert (share.stopped, share.detected) == (0.5, 0.25)

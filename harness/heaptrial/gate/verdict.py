@@ -81,9 +81,10 @@ def verdict_of(
                 check.explain = explain_command(str(folder), check, contest.candidate)
     results = evidence.results
     verdict = _verdict(contest, checks, sum(1 for _ in results))
-    # A failed gate stops early, and the checks that it leaves in doubt would bury the causes.
-    has_failed = verdict.answer is Answer.FAIL
-    doubts = [c for c in verdict.answered(Answer.UNDECIDED) if not (has_failed and c.wants)]
+    doubts = verdict.answered(Answer.UNDECIDED)
+    if verdict.answer is Answer.FAIL:
+        # These would bury the causes: it stopped early, and a broken workload has no time.
+        doubts = [check for check in doubts if not check.wants and check.rule != "time"]
     verdict.failures = grouped(verdict.answered(Answer.FAIL), evidence, trace)
     verdict.doubts = grouped(doubts, evidence, trace)
     verdict.gains = list(gains(evidence))
