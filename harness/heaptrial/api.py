@@ -135,6 +135,7 @@ def run(
     instructions: bool = False,
     env: Several = (),
     weights: Place | None = None,
+    target: str | None = None,
     seed: int | None = None,
     out: Place | None = None,
     progress: Progress | None = None,

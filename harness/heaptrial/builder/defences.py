@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from heaptrial.builder import symbols
-from heaptrial.builder.cache import file_sha256, files_digest
+from heaptrial.builder.cache import files_digest
 from heaptrial.builder.compiler import compile_plain, compiler, observer_and_witness
 from heaptrial.builder.system import ask
 from heaptrial.builder.targets import building_for, current_build, emulator, library_known_to
@@ -60,7 +60,7 @@ def toolchain_of(
     sample = _sample(toolchain)
     if table.symbol and not symbols.uses_symbol(sample, table.symbol):
         raise BuildError(f"not in effect: a program built by [compile] uses no {table.symbol}")
-    if not table.symbol and file_sha256(sample) == file_sha256(_sample(None)):
+    if not table.symbol and symbols.loaded_parts(sample) == symbols.loaded_parts(_sample(None)):
         raise BuildError("not in effect: [compile] changes nothing in a program")
     if symbols.exports_malloc(sample):
         raise BuildError(

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Iterator
 from fnmatch import fnmatchcase
+from itertools import chain
 from pathlib import Path
 from typing import TypeVar
 
 from elftools.common.exceptions import ELFError
+from elftools.elf.constants import SH_FLAGS
 from elftools.elf.elffile import ELFFile
 
 from heaptrial.model.arm import Target
@@ -34,15 +36,22 @@ def _symbols(elf: ELFFile, table: str) -> Iterator[tuple[str, bool]]:
 
 
 def uses_symbol(path: Path | str, pattern: str) -> bool:
-    return any(
-        fnmatchcase(name, pattern)
-        for table in ("SHT_DYNSYM", "SHT_SYMTAB")
-        for name, _ in _read(path, lambda elf: _symbols(elf, table))  # noqa: B023
-    )
+    found = _read(path, lambda elf: chain(_symbols(elf, "SHT_DYNSYM"), _symbols(elf, "SHT_SYMTAB")))
+    return any(fnmatchcase(name, pattern) for name, _ in found)
 
 
 def exports_malloc(path: Path) -> bool:
     return ("malloc", True) in _read(path, lambda elf: _symbols(elf, "SHT_DYNSYM"))
+
+
+def loaded_parts(path: Path) -> list[bytes]:
+    """What the program runs with, less notes and debugging data, which name its flags."""
+
+    def parts(elf: ELFFile) -> Iterator[bytes]:
+        loaded = (s for s in elf.iter_sections() if s["sh_flags"] & SH_FLAGS.SHF_ALLOC)
+        return (section.data() for section in loaded if section["sh_type"] != "SHT_NOTE")
+
+    return _read(path, parts)
 
 
 def needed_libraries(path: Path) -> list[str]:

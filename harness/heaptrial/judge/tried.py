@@ -63,6 +63,13 @@ def _located(what: Problem, trial: Trial) -> Problem:
     return Tried.AT(what, where)
 
 
+def _death(trial: Trial) -> Problem:
+    """Whose code ran matters only in an allocator call, or where no place can be named."""
+    located = _located(ending(trial), trial)
+    is_enough = located.cause is Tried.AT and not (trial.stop and trial.stop.call)
+    return located if is_enough else _located(ending_and_place(trial), trial)
+
+
 def _bad_free(trial: Trial) -> Misuse | None:
     heap = trial.heap
     if not heap or not heap.bad_free:
@@ -108,7 +115,7 @@ def _has_died(trial: Trial) -> bool:
 
 
 def _without_misuse(findings: Findings, has_control: bool, trial: Trial) -> Judgement:
-    seen = _located(ending_and_place(trial), trial) if _has_died(trial) else ending(trial)
+    seen = _death(trial) if _has_died(trial) else ending(trial)
     is_check = allocator_stopped_it(trial)
     if not findings.is_complete and has_control and is_check and trial.stop and trial.stop.call:
         return Judgement(Outcome.DETECTED, Tried.CHECKED(seen))
@@ -127,7 +134,7 @@ def judge_tried(findings: Findings, has_control: bool, trial: Trial) -> Judgemen
         return _without_misuse(findings, has_control, trial)
     if findings.is_steady and not heap.bad_free and not misuse.was_reached_in(heap):
         return Judgement(Outcome.INVALID, NoVerdict.BEFORE_MISUSE(ending(trial)))
-    seen = _located(ending_and_place(trial), trial)
+    seen = _death(trial)
     if allocator_stopped_it(trial):
         return Judgement(Outcome.DETECTED, seen)
     if _guarded_access(trial):
@@ -141,4 +148,4 @@ def tried_control_failure(trial: Trial) -> Problem | None:
     """A program may refuse its input with any status, so only a death fails the control."""
     if problem := why_unobserved(trial):
         return problem
-    return _located(ending_and_place(trial), trial) if _has_died(trial) or trial.limit else None
+    return _death(trial) if _has_died(trial) or trial.limit else None

@@ -3,6 +3,7 @@
 from pydantic import BaseModel
 
 from heaptrial.model.arm import Target
+from heaptrial.model.causes import Absent
 from heaptrial.plan.host import Host
 from heaptrial.plan.model import Omission
 from heaptrial.store.manifest import FORMAT
@@ -82,4 +83,11 @@ class Summary(BaseModel):
     def is_whole(self) -> bool:
         """Everything that was asked for was measured."""
         asked_for = any(omission.was_asked_for for omission in self.omissions)
-        return not (self.failures or self.missing_trials or asked_for)
+        # No compiled defence can be in a prebuilt program, which is no fault if it met others.
+        seen = {row.allocator for row in self.benchmarks}
+        seen |= {row.allocator for row in self.security if row.trials}
+        has_failed = any(
+            row.problem != Absent.NOT_INSTRUMENTED() or row.allocator not in seen
+            for row in self.failures
+        )
+        return not (has_failed or self.missing_trials or asked_for)
