@@ -76,10 +76,13 @@ static bool is_over_cap(pid_t child) {
 static int supervise(pid_t child) {
     struct stall stall = {0};
     for (int status;;) {
-        const bool is_tick = sigtimedwait(&child_ended, NULL, &(struct timespec){0, TICK_MS * NS_PER_MS}) < 0;
+        const bool is_tick =
+            sigtimedwait(&child_ended, NULL, &(struct timespec){0, TICK_MS * NS_PER_MS}) < 0;
         if (waitpid(child, &status, WNOHANG) == child) return status;
         if (!is_tick) continue;
-        const unsigned promise = is_over_cap(child) ? PROMISE_limited : has_hung(&stall) ? PROMISE_hang : 0;
+        const unsigned promise = is_over_cap(child) ? PROMISE_limited
+                                 : has_hung(&stall) ? PROMISE_hang
+                                                    : 0;
         if (!promise) continue;
         kill(child, SIGKILL);
         while (waitpid(child, &status, 0) != child) continue;

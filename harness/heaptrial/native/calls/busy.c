@@ -19,13 +19,16 @@ static void *_Atomic passed[PASSED];
 static atomic_long awaited;
 static sem_t arrived;
 
-static void count_call(unsigned op) { __atomic_fetch_add(&shared->tally.calls[op], 1, __ATOMIC_RELAXED); }
+static void count_call(unsigned op) {
+    __atomic_fetch_add(&shared->tally.calls[op], 1, __ATOMIC_RELAXED);
+}
 
 /* A held block's first word is where it is held, so a block that two threads were given shows. */
 static void *take_turn(void *argument) {
     struct busy *busy = argument;
     const struct call *call = busy->call;
-    const size_t turn = busy->turn++, size = sizeof(uintptr_t) + call->size + turn % call->count * call->step;
+    const size_t turn = busy->turn++,
+                 size = sizeof(uintptr_t) + call->size + turn % call->count * call->step;
     uintptr_t **place = &busy->held[turn % HELD];
     if (*place && **place != (uintptr_t)place) conclude(PROMISE_contents_changed, 0);
     void *block = atomic_exchange(&passed[turn % PASSED], *place);

@@ -65,7 +65,7 @@ enum trait {
     X(pause, 0)  /* for `size` milliseconds */ \
     X(leave, 0)  /* the thread returns, and makes its later calls from a key's destructor */ \
     X(join, 0)   /* the thread ends; a later line for it starts another */ \
-    X(repeat, OPENS) X(fork, OPENS) /* `count` times; the forking thread is the child's thread 0 */ \
+    X(repeat, OPENS) X(fork, OPENS) /* `count` times; who forks is the child's thread 0 */ \
     X(screen, OPENS) /* repeats for as long as the process grows */ \
     X(cycle, OPENS)  /* windows of `count` rounds; none may add `size` bytes of measure `extra` */ \
     X(end, 0)

@@ -40,7 +40,8 @@ void screen_growth(const struct call *call, size_t from, size_t to) {
         const size_t rounds = (size_t)call->count << window;
         if (!run_rounds(rounds, from, to)) return;
         const struct footprint after = footprint();
-        const struct footprint grown = {gain(before.resident, after.resident), gain(before.mapped, after.mapped)};
+        const struct footprint grown = {gain(before.resident, after.resident),
+                                        gain(before.mapped, after.mapped)};
         is_resident &= grown.resident >= LEAST_RESIDENT << window;
         is_mapped &= grown.mapped >= LEAST_MAPPED << window;
         if (window >= FIRST_JUDGED_WINDOW) {
@@ -48,7 +49,8 @@ void screen_growth(const struct call *call, size_t from, size_t to) {
             is_mapped &= grown.mapped >= last.mapped + last.mapped / 4;
         }
         if (!is_resident && !is_mapped) return;
-        if (grown.resident >= AMPLE_RESIDENT || (window >= FIRST_JUDGED_WINDOW && cpu_seconds() >= SCREEN_SECONDS)) {
+        if (grown.resident >= AMPLE_RESIDENT ||
+            (window >= FIRST_JUDGED_WINDOW && cpu_seconds() >= SCREEN_SECONDS)) {
             if (is_resident) conclude(PROMISE_memory_growth, grown.resident * 1024 / rounds);
             conclude(PROMISE_address_growth, grown.mapped * 1024 / rounds);
         }

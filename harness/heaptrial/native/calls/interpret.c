@@ -32,7 +32,8 @@ _Noreturn void conclude(unsigned promise, size_t value) {
 void note(unsigned promise, size_t value) {
     const size_t count = shared->run.noted_count;
     for (size_t i = 0; i < count; i++) {
-        if (shared->noted[i].promise == promise && shared->noted[i].op == shared->run.doing.op) return;
+        if (shared->noted[i].promise == promise && shared->noted[i].op == shared->run.doing.op)
+            return;
     }
     if (count == COUNT(shared->noted)) return;
     shared->noted[count] = shared->run.doing;
@@ -48,7 +49,11 @@ void record_death(int status) {
     *verdict = shared->run.doing;
     verdict->signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
     verdict->value = WIFEXITED(status) ? (size_t)WEXITSTATUS(status) : 0;
-    if (verdict->signal == SIGKILL || verdict->signal == SIGXCPU) verdict->promise = PROMISE_limited;
+    /* Another thread can die while this one touches a block. */
+    const bool is_fault = verdict->signal == SIGSEGV || verdict->signal == SIGBUS;
+    if (verdict->promise == PROMISE_inaccessible && !is_fault) verdict->promise = PROMISE_crash;
+    if (verdict->signal == SIGKILL || verdict->signal == SIGXCPU)
+        verdict->promise = PROMISE_limited;
 }
 
 void start_thread(pthread_t *thread, void *(*work)(void *), void *argument) {

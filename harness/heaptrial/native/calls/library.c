@@ -16,12 +16,23 @@ bool is_beside_malloc(void *function) {
 }
 
 static bool look_up(unsigned op) {
-#define OPTIONAL(name) case OP_##name: return is_beside_malloc((void *)name);
+#define OPTIONAL(name) \
+    case OP_##name: return is_beside_malloc((void *)name);
     switch (op) {
-        OPTIONAL(aligned_alloc) OPTIONAL(posix_memalign) OPTIONAL(memalign)
-        OPTIONAL(valloc) OPTIONAL(pvalloc) OPTIONAL(free_sized) OPTIONAL(free_aligned_sized)
-        OPTIONAL(malloc_usable_size) OPTIONAL(malloc_trim) OPTIONAL(mallopt) OPTIONAL(mallinfo)
-        OPTIONAL(mallinfo2) OPTIONAL(malloc_info) OPTIONAL(malloc_stats)
+        OPTIONAL(aligned_alloc)
+        OPTIONAL(posix_memalign)
+        OPTIONAL(memalign)
+        OPTIONAL(valloc)
+        OPTIONAL(pvalloc)
+        OPTIONAL(free_sized)
+        OPTIONAL(free_aligned_sized)
+        OPTIONAL(malloc_usable_size)
+        OPTIONAL(malloc_trim)
+        OPTIONAL(mallopt)
+        OPTIONAL(mallinfo)
+        OPTIONAL(mallinfo2)
+        OPTIONAL(malloc_info)
+        OPTIONAL(malloc_stats)
     case OP_busy_aligned: return is_provided(OP_posix_memalign);
     }
     if (!(traits_of(op) & CXX)) return true;

@@ -43,7 +43,8 @@ struct footprint footprint_of(pid_t pid) {
 size_t exactly_resident(void) {
     struct text text = read_text("/proc/self/smaps_rollup");
     const char *field = strstr(text.bytes, "Rss:");
-    return field ? strtoull(field + strlen("Rss:"), NULL, 10) * KIB : footprint_of(getpid()).resident;
+    return field ? strtoull(field + strlen("Rss:"), NULL, 10) * KIB
+                 : footprint_of(getpid()).resident;
 }
 
 static void add_thread(struct activity *activity, pid_t pid, const char *thread) {

@@ -27,7 +27,7 @@ struct request {
 struct reply {
     void *pointer;
     int error; /* errno */
-    int code;  /* posix_memalign's */
+    int code; /* posix_memalign's */
     void *stored;
     bool threw;
 };
@@ -42,7 +42,8 @@ static void expect(bool condition, unsigned promise, size_t value) {
 
 static void begin(unsigned op, unsigned death, size_t size, const struct block *old) {
     unsigned band = (bits_in(size) + 5) / 6, origin = 0;
-    if (old->live) origin = 1 + (bits_in(old->size) + 5) / 6 * 2 + (old->alignment > USUAL_ALIGNMENT);
+    if (old->live)
+        origin = 1 + (bits_in(old->size) + 5) / 6 * 2 + (old->alignment > USUAL_ALIGNMENT);
     shared->run.doing.setting = band | origin << 4;
     shared->run.doing.promise = death;
     shared->run.progress++;
@@ -53,7 +54,8 @@ static void begin(unsigned op, unsigned death, size_t size, const struct block *
 static struct request request_of(const struct call *call, uint32_t i) {
     struct request request = {.op = call->op, .traits = traits_of(call->op), .extra = call->extra};
     request.bytes = request.size = call->size + i * call->step;
-    if (request.traits & PRODUCT && __builtin_mul_overflow(request.size, call->extra, &request.bytes)) {
+    if (request.traits & PRODUCT &&
+        __builtin_mul_overflow(request.size, call->extra, &request.bytes)) {
         request.bytes = SIZE_MAX;
     }
     if (request.traits & ALIGNED) request.alignment = call->extra;
@@ -118,7 +120,8 @@ static unsigned refusal_of(const struct request *request) {
 static void check_posix_memalign(const struct request *request, const struct reply *reply) {
     const int code = reply->code;
     const bool may_be_unsupported = request->alignment > page_size() || !request->bytes;
-    const bool is_right = is_bad_alignment(request) ? code == EINVAL || (code == ENOMEM && is_unlikely(request))
+    const bool is_right = is_bad_alignment(request)
+                              ? code == EINVAL || (code == ENOMEM && is_unlikely(request))
                           : code ? code == ENOMEM || (code == EINVAL && may_be_unsupported)
                                  : reply->pointer || !request->bytes;
     expect(is_right, PROMISE_wrong_error, (size_t)code);
@@ -144,7 +147,8 @@ static void check_alignment(const struct request *request, uintptr_t address) {
     size_t due = request->bytes ? usual : 1;
     while (!request->alignment && due > 1 && due > request->bytes) due /= 2; /* for what fits */
     expect(address % due == 0, PROMISE_misaligned, due);
-    if (due < usual && address % due == 0) expect(address % usual == 0, PROMISE_weak_alignment, usual);
+    if (due < usual && address % due == 0)
+        expect(address % usual == 0, PROMISE_weak_alignment, usual);
 }
 
 /* Returns whether the reply holds a block that can be used. */
@@ -181,7 +185,8 @@ static void adopt(uint32_t slot, const struct request *request, void *pointer, s
     block->alignment = request->alignment;
     enter_block(slot);
     if (kept) expect(block_holds(pointer, kept, block->tag), PROMISE_contents_lost, 0);
-    if (request->op == OP_calloc) expect(block_holds(pointer, block->size, 0), PROMISE_not_zeroed, 0);
+    if (request->op == OP_calloc)
+        expect(block_holds(pointer, block->size, 0), PROMISE_not_zeroed, 0);
     block->tag = last_tag = last_tag % 250 + 1;
     fill_block(block, block->size);
     if (hooks.allocated) hooks.allocated(slot);
@@ -231,7 +236,8 @@ static void obtain(uint32_t slot, const struct request *request) {
 static void release(uint32_t slot, unsigned op) {
     struct block *block = &blocks[slot];
     void *pointer = block->live ? block->pointer : NULL;
-    const size_t size = pointer ? block->size : 0, alignment = pointer ? block->alignment : USUAL_ALIGNMENT;
+    const size_t size = pointer ? block->size : 0,
+                 alignment = pointer ? block->alignment : USUAL_ALIGNMENT;
     if (pointer) check_block(block);
     begin(op, PROMISE_crash, 0, block);
     switch (op) {
@@ -274,7 +280,8 @@ static void administer(const struct call *call) {
 
 void perform(const struct call *call) {
     const unsigned traits = traits_of(call->op);
-    for (uint32_t i = 0, slot = call->slot; i < call->count && slot < MAX_SLOTS; i++, slot += call->stride) {
+    for (uint32_t i = 0, slot = call->slot; i < call->count && slot < MAX_SLOTS;
+         i++, slot += call->stride) {
         if (traits & (ALLOCATES | RESIZES)) {
             const struct request request = request_of(call, i);
             obtain(slot, &request);

@@ -36,7 +36,8 @@ static void delete_lines(void) {
         for (size_t end = best->length; end > 0; end = end > chunk ? end - chunk : 0) {
             const size_t start = end > chunk ? end - chunk : 0;
             begin_attempt();
-            memmove(&attempt.calls[start], &attempt.calls[end], (best->length - end) * sizeof(struct call));
+            memmove(&attempt.calls[start], &attempt.calls[end],
+                    (best->length - end) * sizeof(struct call));
             attempt.length -= end - start;
             keep_attempt();
         }
@@ -62,8 +63,12 @@ static void lower(size_t at, size_t (*field)(struct call *, size_t), size_t leas
 }
 
 /* Each sets its field unless given zero, and returns it. */
-static size_t size_field(struct call *call, size_t value) { return value ? call->size = value : call->size; }
-static size_t extra_field(struct call *call, size_t value) { return value ? call->extra = value : call->extra; }
+static size_t size_field(struct call *call, size_t value) {
+    return value ? call->size = value : call->size;
+}
+static size_t extra_field(struct call *call, size_t value) {
+    return value ? call->extra = value : call->extra;
+}
 static size_t count_field(struct call *call, size_t value) {
     return value ? call->count = (uint32_t)value : call->count;
 }
@@ -111,13 +116,14 @@ static void leave_threads(void) {
 
 static void make_plain(struct call *call) {
     const unsigned traits = traits_of(call->op);
-    if (traits & PRODUCT && __builtin_mul_overflow(call->size, call->extra, &call->size)) call->size = SIZE_MAX;
+    if (traits & PRODUCT && __builtin_mul_overflow(call->size, call->extra, &call->size))
+        call->size = SIZE_MAX;
     if (traits & PRODUCT) call->step *= call->extra;
     call->op = traits & RESIZES ? OP_realloc : OP_malloc;
     call->extra = 0;
 }
 
-/* A block's allocation and its release must match, so all the lines that share slots change together. */
+/* A release must match its allocation, so all the lines that share slots change together. */
 static bool recast(size_t first, uint16_t allocation, bool keeps_sized) {
     bool is_member[MAX_CALLS] = {false};
     is_member[first] = true;
@@ -125,7 +131,8 @@ static bool recast(size_t first, uint16_t allocation, bool keeps_sized) {
         has_grown = false;
         for (size_t at = 0; at < best->length; at++) {
             for (size_t other = 0; other < best->length && !is_member[at]; other++) {
-                has_grown |= is_member[at] = is_member[other] && share_slots(&best->calls[at], &best->calls[other]);
+                has_grown |= is_member[at] =
+                    is_member[other] && share_slots(&best->calls[at], &best->calls[other]);
             }
         }
     }
@@ -150,7 +157,8 @@ static void choose_plain_functions(size_t at) {
     struct call call = best->calls[at];
     const unsigned traits = traits_of(call.op);
     if (traits & (ALLOCATES | RELEASES) && call.op != OP_malloc && call.op != OP_free &&
-        (recast(at, OP_malloc, false) || recast(at, OP_malloc, true) || recast(at, OP_memalign, false))) {
+        (recast(at, OP_malloc, false) || recast(at, OP_malloc, true) ||
+         recast(at, OP_memalign, false))) {
         return;
     }
     if (traits & RESIZES) { /* of no block, perhaps */
@@ -182,22 +190,27 @@ static void lower_arguments(size_t at) {
         lower(at, size_field, 1, 1);
         lower(at, extra_field, 1, 1);
     }
-    if (call->op == OP_touch || call->op == OP_atfork) lower(at, size_field, PLAIN_SIZE, PLAIN_SIZE);
+    if (call->op == OP_touch || call->op == OP_atfork)
+        lower(at, size_field, PLAIN_SIZE, PLAIN_SIZE);
     if (!(traits & (ALLOCATES | RESIZES | BUSY))) return;
     struct call other = *call;
     if (traits & ALIGNED && (call->extra & (call->extra - 1)) == 0) {
-        for (other.extra = PLAIN_SIZE; other.extra < call->extra && !replace(at, other);) other.extra *= 2;
+        for (other.extra = PLAIN_SIZE; other.extra < call->extra && !replace(at, other);)
+            other.extra *= 2;
     }
     other = *call;
     other.size = PLAIN_SIZE;
     if (call->size < PLAIN_SIZE || call->size >= UNLIKELY_BYTES) replace(at, other);
     const bool is_multiple = call->op == OP_aligned_alloc && call->size % call->extra == 0;
     /* Between a request that must fail and a plain one lie those that take longest to serve. */
-    const size_t least = call->size >= UNLIKELY_BYTES ? UNLIKELY_BYTES : call->size < PLAIN_SIZE ? 1 : PLAIN_SIZE;
+    const size_t least = call->size >= UNLIKELY_BYTES ? UNLIKELY_BYTES
+                         : call->size < PLAIN_SIZE    ? 1
+                                                      : PLAIN_SIZE;
     lower(at, size_field, least, is_multiple ? call->extra : 1);
 }
 
-void shrink(struct sequence *sequence, bool (*still)(const struct sequence *, void *), void *context) {
+void shrink(struct sequence *sequence, bool (*still)(const struct sequence *, void *),
+            void *context) {
     best = sequence;
     is_still = still;
     still_context = context;

@@ -8,7 +8,8 @@ void learn_class_edges(void) { edge_count = find_class_edges(edges, COUNT(edges)
 
 /* Mostly on the edge itself; else a byte, a header or a page away. */
 static size_t beside(size_t edge) {
-    static const size_t distances[] = {1, 1, 1, 1, 2, 4, 7, 8, 8, 9, 15, 16, 16, 17, 24, 32, 64, PAGE};
+    static const size_t distances[] = {1, 1,  1,  1,  2,  4,  7,  8,  8,
+                                       9, 15, 16, 16, 17, 24, 32, 64, PAGE};
     const size_t distance = ONE_OF(distances);
     if (below(5) < 2) return edge;
     return one_in(2) || distance > edge ? edge + distance : edge - distance;
@@ -24,9 +25,13 @@ size_t class_edge_from(size_t size) {
 static size_t fresh_size(void) {
     const size_t size = log_scale(least_size, most_size), power = (size_t)1 << bits_in(size) >> 1;
     switch (below(12)) {
-    case 0: case 1: case 2: return beside(power);
-    case 3: case 4: return beside(size & -(power / 4 ? power / 4 : 1));
-    case 5: case 6: return beside(class_edge_from(size));
+    case 0:
+    case 1:
+    case 2: return beside(power);
+    case 3:
+    case 4: return beside(size & -(power / 4 ? power / 4 : 1));
+    case 5:
+    case 6: return beside(class_edge_from(size));
     case 7: return beside(size & -(size < PAGE ? 16 : PAGE));
     case 8: return size & -(size_t)16;
     case 9: return one_in(2) ? 0 : power + log_scale(1, 4 * KIB); /* small, if cut to 32 bits */
@@ -76,7 +81,8 @@ size_t draw_unservable_size(void) {
 
 void split_product(struct call *call) {
     const size_t factor = one_in(2) ? 1 : one_in(2) ? (size_t)1 << below(13) : log_scale(1, 1000);
-    const bool divides = call->size % factor == 0 && call->step % factor == 0 && (ptrdiff_t)call->step >= 0;
+    const bool divides =
+        call->size % factor == 0 && call->step % factor == 0 && (ptrdiff_t)call->step >= 0;
     call->extra = divides ? factor : 1;
     call->size /= call->extra;
     call->step /= call->extra;

@@ -31,7 +31,9 @@ static bool is_growth(unsigned promise) {
     return promise == PROMISE_memory_growth || promise == PROMISE_address_growth;
 }
 
-static bool is_death(unsigned promise) { return promise == PROMISE_crash || promise == PROMISE_hang; }
+static bool is_death(unsigned promise) {
+    return promise == PROMISE_crash || promise == PROMISE_hang;
+}
 
 /* Shrinking may exchange a function for a plainer one of its kind. */
 static bool is_same(struct verdict one, struct verdict other) {
@@ -67,7 +69,8 @@ static void slice(struct sequence *sequence, struct quarry *quarry) {
     part.length = 0;
     for (size_t at = 0; at <= failing; at++) {
         const struct call *call = &sequence->calls[at];
-        if (call->op == OP_touch || share_slots(call, &sequence->calls[failing])) part.calls[part.length++] = *call;
+        if (call->op == OP_touch || share_slots(call, &sequence->calls[failing]))
+            part.calls[part.length++] = *call;
     }
     if (shows(&part, quarry)) *sequence = part;
 }
@@ -76,6 +79,14 @@ static void repeat_races(struct sequence *sequence) {
     for (size_t at = 0; at < sequence->length && has_trait(sequence, BUSY); at++) {
         struct call *call = &sequence->calls[at];
         if (call->op == OP_fork || call->op == OP_await) call->count *= RACE_REPEATS;
+    }
+}
+
+/* A program starts up with a few calls more or fewer, so a loop must not stop at the very edge. */
+static void lengthen_loops(struct sequence *sequence) {
+    for (size_t at = 0; at < sequence->length; at++) {
+        struct call *call = &sequence->calls[at];
+        if (call->op == OP_repeat && call->count > 8) call->count += call->count / 2;
     }
 }
 
@@ -95,7 +106,8 @@ static void widen(struct sequence *sequence, struct quarry *quarry) {
     wide = *sequence;
     uint32_t lowest = MAX_SLOTS;
     for (size_t at = 0; at < wide.length; at++) {
-        if (traits_of(wide.calls[at].op) & TAKES_BLOCK && wide.calls[at].slot < lowest) lowest = wide.calls[at].slot;
+        if (traits_of(wide.calls[at].op) & TAKES_BLOCK && wide.calls[at].slot < lowest)
+            lowest = wide.calls[at].slot;
     }
     for (size_t at = 0; at < wide.length; at++) {
         struct call *call = &wide.calls[at];
@@ -105,7 +117,8 @@ static void widen(struct sequence *sequence, struct quarry *quarry) {
         call->count = WIDTH;
     }
     struct quarry wider = *quarry;
-    if (quarry->verdict.value / 1024 < PAGE && shows(&wide, &wider) && wider.verdict.value > 16 * quarry->verdict.value) {
+    if (quarry->verdict.value / 1024 < PAGE && shows(&wide, &wider) &&
+        wider.verdict.value > 16 * quarry->verdict.value) {
         *sequence = wide;
         *quarry = wider;
     }
@@ -123,19 +136,23 @@ static bool prove_growth(struct sequence *sequence, struct quarry *quarry) {
         const struct call *call = &sequence->calls[at];
         if (traits_of(call->op) & (ALLOCATES | RESIZES) && call->count > width) width = call->count;
     }
-    const size_t most = width > 1 && WINDOW_BLOCKS / width > WINDOW_ROUNDS ? WINDOW_BLOCKS / width : WINDOW_ROUNDS;
+    const size_t most =
+        width > 1 && WINDOW_BLOCKS / width > WINDOW_ROUNDS ? WINDOW_BLOCKS / width : WINDOW_ROUNDS;
     if (rounds > most) rounds = most;
     for (size_t at = 0; at < sequence->length; at++) {
         if (sequence->calls[at].op != OP_screen) continue;
-        sequence->calls[at] = (struct call){OP_cycle, .count = (uint32_t)rounds, .size = rate * rounds / 1024 / 2, .extra = is_mapped};
+        sequence->calls[at] = (struct call){OP_cycle, .count = (uint32_t)rounds,
+                                            .size = rate * rounds / 1024 / 2, .extra = is_mapped};
     }
     quarry->tries = 1;
     return shows(sequence, quarry);
 }
 
 static void report(const struct sequence *sequence, struct verdict verdict) {
-    print("\nheaptrial finding {\"promise\":\"%s\",\"op\":\"%s\",\"at\":%zu,\"signal\":%d,\"value\":%zu,\"calls\":",
-          promise_name(verdict.promise), op_name(verdict.op), verdict.at, verdict.signal, verdict.value);
+    print("\nheaptrial finding "
+          "{\"promise\":\"%s\",\"op\":\"%s\",\"at\":%zu,\"signal\":%d,\"value\":%zu,\"calls\":",
+          promise_name(verdict.promise), op_name(verdict.op), verdict.at, verdict.signal,
+          verdict.value);
     print_calls(sequence);
     print("}\n");
 }
@@ -144,15 +161,20 @@ static void report(const struct sequence *sequence, struct verdict verdict) {
 static bool is_new(const struct sequence *sequence, struct verdict verdict) {
     static struct verdict known[1024];
     static size_t count;
-    if (verdict.at < sequence->length && sequence->calls[verdict.at].thread) verdict.setting |= 1u << 31;
-    const bool wants_variants = verdict.promise < PROMISE_FIRST_ANSWER && effort.seconds < VARIANT_SECONDS;
+    if (verdict.at < sequence->length && sequence->calls[verdict.at].thread)
+        verdict.setting |= 1u << 31;
+    verdict.setting |= bits_in(verdict.value) << 16;
+    const bool wants_variants =
+        verdict.promise < PROMISE_FIRST_ANSWER && effort.seconds < VARIANT_SECONDS;
     unsigned alike = 0;
     for (size_t i = 0; i < count; i++) {
-        if (known[i].promise != verdict.promise || known[i].op != verdict.op || known[i].signal != verdict.signal) continue;
-        if (!wants_variants || (known[i].setting == verdict.setting && !is_growth(verdict.promise))) return false;
+        if (known[i].promise != verdict.promise || known[i].op != verdict.op ||
+            known[i].signal != verdict.signal)
+            continue;
+        if (!wants_variants || known[i].setting == verdict.setting) return false;
         alike++;
     }
-    if (count == COUNT(known) || alike >= (is_death(verdict.promise) ? 12 : 2)) return false;
+    if (count == COUNT(known) || alike >= (is_death(verdict.promise) ? 12 : 5)) return false;
     known[count++] = verdict;
     return true;
 }
@@ -169,7 +191,8 @@ void follow_up(const struct sequence *found, struct verdict verdict) {
     const double began = cpu_seconds();
     const struct tally tried = shared->tally;
     const unsigned patience = patience_ms;
-    const double seconds = grows || effort.seconds < AMPLE_SECONDS ? FINDING_SECONDS : HURRIED_SECONDS;
+    const double seconds =
+        grows || effort.seconds < AMPLE_SECONDS ? FINDING_SECONDS : HURRIED_SECONDS;
     struct quarry quarry = {verdict, .tries = 1, .deadline = began + seconds};
     sequence = *found;
     repeat_races(&sequence);
@@ -182,9 +205,12 @@ void follow_up(const struct sequence *found, struct verdict verdict) {
         shrink(&sequence, still_shows, &quarry);
     }
     repeat_races(&sequence);
+    lengthen_loops(&sequence);
     /* A busy thread may die during any line. */
-    if (verdict.promise == PROMISE_crash && has_trait(&sequence, BUSY)) quarry.verdict.op = OP_await;
-    if (!grows || (is_steady && prove_growth(&sequence, &quarry))) report(&sequence, quarry.verdict);
+    if (verdict.promise == PROMISE_crash && has_trait(&sequence, BUSY))
+        quarry.verdict.op = OP_await;
+    if (!grows || (is_steady && prove_growth(&sequence, &quarry)))
+        report(&sequence, quarry.verdict);
     suspicions += grows && is_steady;
     patience_ms = patience;
     shared->tally = tried;

@@ -24,13 +24,16 @@ static void try_one(struct sequence *sequence) {
         limited += verdict.promise == PROMISE_limited;
         if (verdict.promise <= PROMISE_limited) return;
         follow_up(sequence, verdict);
-        if (verdict.at >= sequence->length || !(traits_of(verdict.op) & TAKES_BLOCK) || verdict.promise == PROMISE_hang) return;
+        if (verdict.at >= sequence->length || !(traits_of(verdict.op) & TAKES_BLOCK) ||
+            verdict.promise == PROMISE_hang)
+            return;
         struct call *fatal = &sequence->calls[verdict.at];
         memmove(fatal, fatal + 1, (--sequence->length - verdict.at) * sizeof *fatal);
     }
 }
 
-static void print_counts(const char *key, const uint64_t *counts, unsigned length, const char *(*name)(unsigned)) {
+static void print_counts(const char *key, const uint64_t *counts, unsigned length,
+                         const char *(*name)(unsigned)) {
     const char *comma = "";
     print("\"%s\":{", key);
     for (unsigned i = 0; i < length; i++) {

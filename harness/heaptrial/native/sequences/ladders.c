@@ -22,13 +22,16 @@ static struct way draw_way(void) {
         .release_thread = draw_thread(),
         .new_size = below(NEW_SIZES),
     };
-    way.allocation.extra = draw_alignment(style.most_alignment < 64 * KIB ? style.most_alignment : 64 * KIB);
+    way.allocation.extra =
+        draw_alignment(style.most_alignment < 64 * KIB ? style.most_alignment : 64 * KIB);
     return way;
 }
 
 static struct group add_rung(const struct way *way, size_t size, size_t step, uint32_t count) {
     struct call wanted = way->allocation;
-    const size_t alignment = traits_of(wanted.op) & ALIGNED ? wanted.extra : traits_of(wanted.op) & PAGED ? PAGE : 1;
+    const size_t alignment = traits_of(wanted.op) & ALIGNED ? wanted.extra
+                             : traits_of(wanted.op) & PAGED ? PAGE
+                                                            : 1;
     if (alignment >= PAGE && count > 8) { /* each costs a page or more */
         step *= count / 8;
         count = 8;
@@ -44,9 +47,12 @@ static struct group add_rung(const struct way *way, size_t size, size_t step, ui
 }
 
 static void resize_rung(const struct way *way, const struct group *rung) {
-    if (!way->resize.count || !rung->is_resizable || (rung->size > LARGEST_RESIZED && way->new_size != TINY)) return;
+    if (!way->resize.count || !rung->is_resizable ||
+        (rung->size > LARGEST_RESIZED && way->new_size != TINY))
+        return;
     struct call *call = add_for(rung, OP_realloc, true);
-    const size_t sizes[NEW_SIZES] = {rung->size, rung->size + rung->step + 1, 2 * rung->size, rung->size / 2, 0};
+    const size_t sizes[NEW_SIZES] = {rung->size, rung->size + rung->step + 1, 2 * rung->size,
+                                     rung->size / 2, 0};
     const size_t steps[NEW_SIZES] = {rung->step, rung->step, 2 * rung->step, rung->step / 2, 1};
     call->thread = way->resize.thread;
     call->size = sizes[way->new_size] ? sizes[way->new_size] : 1;
@@ -57,13 +63,15 @@ static void finish_rungs(struct way *way, const struct group *rungs, size_t coun
     for (size_t i = 0; i < count; i++) resize_rung(way, &rungs[i]);
     for (size_t i = 0; i < count; i++) {
         /* Only free_aligned_sized depends on more than the function that allocated. */
-        if (way->release == OP_OWN || way->allocation.op == OP_aligned_alloc) way->release = draw_release(&rungs[i]);
+        if (way->release == OP_OWN || way->allocation.op == OP_aligned_alloc)
+            way->release = draw_release(&rungs[i]);
         add_for(&rungs[i], way->release, true)->thread = (uint16_t)way->release_thread;
     }
 }
 
 void add_ladder(size_t least, size_t most) {
-    static const size_t offsets[] = {0, 0, 0, 0, 0, 1, 1, -(size_t)1, -(size_t)1, -(size_t)8, -(size_t)16, 16};
+    static const size_t offsets[] = {0, 0,          0,          0,          0,           1,
+                                     1, -(size_t)1, -(size_t)1, -(size_t)8, -(size_t)16, 16};
     struct way way = draw_way();
     struct group rungs[MOST_RUNGS];
     size_t count = 0, finished = 0;
@@ -98,7 +106,8 @@ uint32_t add_growth_ladder(void) {
     const size_t least = one_in(2) ? 0 : (size_t)1 << (8 + below(13));
     if (least) {
         const uint32_t parts = least < 16 * KIB ? 8 : 2;
-        for (size_t size = least; count < COUNT(rungs); size *= 2) rungs[count++] = add_rung(&way, size, size / parts, parts);
+        for (size_t size = least; count < COUNT(rungs); size *= 2)
+            rungs[count++] = add_rung(&way, size, size / parts, parts);
     } else {
         rungs[count++] = one_in(3) ? add_rung(&way, 1, 1, 128) : add_rung(&way, 8, 8, 64);
     }

@@ -30,7 +30,8 @@ size_t lines_spent(void) { return spent; }
 /* The themes add far fewer lines than there is room for. */
 struct call *add_line(unsigned op, unsigned thread, uint32_t count) {
     struct call *call = &sequence->calls[sequence->length++];
-    *call = (struct call){.op = (uint16_t)op, .thread = (uint16_t)thread, .count = count, .stride = 1};
+    *call =
+        (struct call){.op = (uint16_t)op, .thread = (uint16_t)thread, .count = count, .stride = 1};
     return call;
 }
 
@@ -41,7 +42,8 @@ unsigned draw_op(unsigned traits, unsigned among) {
     for (uint64_t allowed = style.ops;; allowed = UINT64_MAX) {
         unsigned suited[OP_OWN], count = 0;
         for (unsigned op = 0; op < OP_OWN; op++) {
-            if ((traits_of(op) & among) == traits && allowed >> op & 1 && is_provided(op)) suited[count++] = op;
+            if ((traits_of(op) & among) == traits && allowed >> op & 1 && is_provided(op))
+                suited[count++] = op;
         }
         if (count) return suited[below(count)];
         if (allowed == UINT64_MAX) return OP_OWN;
@@ -70,7 +72,8 @@ static uint32_t take_slots(uint32_t count) {
 unsigned draw_allocator(void) {
     static const unsigned families[] = {0, 0, 0, ALIGNED, PAGED, CXX, CXX | ALIGNED};
     for (unsigned tries = 0;; tries++) {
-        const unsigned op = draw_op(ALLOCATES | ONE_OF(families), ALLOCATES | ALIGNED | PAGED | CXX);
+        const unsigned op =
+            draw_op(ALLOCATES | ONE_OF(families), ALLOCATES | ALIGNED | PAGED | CXX);
         if (op != OP_OWN && (style.ops >> op & 1 || tries > 8)) return op;
     }
 }
@@ -83,8 +86,9 @@ struct group add_group(struct call wanted) {
     call->extra = traits & ALIGNED ? wanted.extra : 0;
     call->slot = take_slots(call->count);
     const struct group group = {
-        call->slot, call->count, call->size, call->step, call->op,
-        .is_resizable = !(traits & CXX) && (call->op != OP_aligned_alloc || one_in(2)),
+        call->slot, call->count,
+        call->size, call->step,
+        call->op,   .is_resizable = !(traits & CXX) && (call->op != OP_aligned_alloc || one_in(2)),
     };
     if (traits & PRODUCT) split_product(call);
     if (style.measures && !one_in(4)) add_measure(&group);
@@ -92,7 +96,8 @@ struct group add_group(struct call wanted) {
 }
 
 struct group add_allocation(void) {
-    const unsigned op = one_in(12) ? draw_op(RESIZES, RESIZES) : draw_allocator(), traits = traits_of(op);
+    const unsigned op = one_in(12) ? draw_op(RESIZES, RESIZES) : draw_allocator(),
+                   traits = traits_of(op);
     struct call *call = &(struct call){.op = (uint16_t)op, .thread = (uint16_t)draw_thread()};
     call->size = draw_size();
     if (traits & ALIGNED) call->extra = draw_alignment(style.most_alignment);
@@ -103,7 +108,8 @@ struct group add_allocation(void) {
         call->size = (call->size + call->extra - 1) & -call->extra;
         call->step = call->step ? call->extra : 0;
     }
-    const uint32_t wanted = (uint32_t)log_scale(one_in(2) ? 1 : style.most_count / 4 + 1, style.most_count);
+    const uint32_t wanted =
+        (uint32_t)log_scale(one_in(2) ? 1 : style.most_count / 4 + 1, style.most_count);
     call->count = afford(wanted, call->size, call->step, traits & PAGED ? PAGE : call->extra);
     return add_group(*call);
 }
@@ -130,7 +136,8 @@ void add_resize(struct group *group) {
     struct call *call = add_for(group, draw_op(RESIZES, RESIZES), !one_in(4));
     call->size = one_in(24) ? 0 : draw_size_near(group->size);
     /* Most allocators copy what is kept, and so touch all of it. */
-    if (call->size > style.allowance && group->size > style.allowance) call->size = log_scale(1, style.allowance);
+    if (call->size > style.allowance && group->size > style.allowance)
+        call->size = log_scale(1, style.allowance);
     const size_t copied = call->size < group->size ? call->size : group->size;
     const bool is_stepwise = one_in(5) && copied < MIB;
     if (is_stepwise) {
@@ -142,12 +149,14 @@ void add_resize(struct group *group) {
     }
     call->count = afford(call->count, call->size, call->step, 0);
     while (call->count > 1 && call->count * copied > style.allowance) call->count /= 2;
-    while (is_stepwise && call->count > 1 && call->count * (call->size + call->count * call->step) > MOST_STEPWISE) {
+    while (is_stepwise && call->count > 1 &&
+           call->count * (call->size + call->count * call->step) > MOST_STEPWISE) {
         call->count /= 2;
     }
     spent += call->count * copied;
     const size_t largest = call->size + (call->count - 1) * call->step;
-    if (call->count == group->count || largest > group->size) group->size = is_stepwise ? largest : call->size;
+    if (call->count == group->count || largest > group->size)
+        group->size = is_stepwise ? largest : call->size;
     if (is_stepwise && one_in(3)) {
         call->size = largest;
         call->step = -call->step;
@@ -165,13 +174,17 @@ unsigned draw_release(const struct group *group) {
     return suits && is_provided(sized) && style.ops >> sized & 1 && !one_in(4) ? sized : OP_free;
 }
 
-void add_release(const struct group *group, bool is_whole) { add_for(group, draw_release(group), is_whole); }
+void add_release(const struct group *group, bool is_whole) {
+    add_for(group, draw_release(group), is_whole);
+}
 
 /* A request that has to fail. Given a group, it may be a resize of one of its blocks. */
 void add_failure(const struct group *group) {
-    static const size_t bad_alignments[] = {0, 1, 2, 3, 4, 5, 12, 24, 40, 48, 100, 4097, 12288, SIZE_MAX};
+    static const size_t bad_alignments[] = {0,  1,  2,  3,   4,    5,     12,
+                                            24, 40, 48, 100, 4097, 12288, SIZE_MAX};
     const bool resizes = group && group->is_resizable && one_in(2);
-    const unsigned op = resizes ? draw_op(RESIZES, RESIZES) : draw_allocator(), traits = traits_of(op);
+    const unsigned op = resizes ? draw_op(RESIZES, RESIZES) : draw_allocator(),
+                   traits = traits_of(op);
     struct call *call = add_line(op, draw_thread(), 1);
     call->slot = resizes ? group->slot + (uint32_t)below(group->count) : take_slots(1);
     call->size = draw_unservable_size();
@@ -187,16 +200,22 @@ void add_failure(const struct group *group) {
     }
     /* libstdc++ rounds an aligned size up unchecked, and that is not the allocator's fault. */
     const bool is_rounded_for_it = traits & CXX && !is_beside_malloc(address_of_aligned_new());
-    if (op == OP_aligned_alloc || (is_rounded_for_it && call->size > -call->extra)) call->size &= -call->extra;
+    if (op == OP_aligned_alloc || (is_rounded_for_it && call->size > -call->extra))
+        call->size &= -call->extra;
 }
 
 void add_housekeeping(void) {
     static const struct {
         int parameter;
         size_t most;
-    } settings[] = {{M_MMAP_THRESHOLD, 32 * MIB}, {M_TRIM_THRESHOLD, 32 * MIB}, {M_TOP_PAD, MIB},
-                    {M_MXFAST, 128}, {M_ARENA_MAX, 4}};
-    const unsigned op = one_in(2) && is_provided(OP_malloc_trim) ? OP_malloc_trim : draw_op(ADMINISTERS, ADMINISTERS);
+    } settings[] = {{M_MMAP_THRESHOLD, 32 * MIB},
+                    {M_TRIM_THRESHOLD, 32 * MIB},
+                    {M_TOP_PAD, MIB},
+                    {M_MXFAST, 128},
+                    {M_ARENA_MAX, 4}};
+    const unsigned op = one_in(2) && is_provided(OP_malloc_trim)
+                            ? OP_malloc_trim
+                            : draw_op(ADMINISTERS, ADMINISTERS);
     if (op == OP_OWN) return;
     struct call *call = add_line(op, draw_thread(), 1);
     if (op == OP_malloc_trim && one_in(2)) call->size = log_scale(0, MIB);

@@ -8,7 +8,10 @@
 #define PAGE (4 * KIB)
 
 /* Each has its own share of a batch's time, so that a slow one starves no other. */
-enum theme { THEME_mixed, THEME_ladder, THEME_giant, THEME_crowd, THEME_busy, THEME_growth, THEME_resizes, THEMES };
+enum theme {
+    THEME_mixed, THEME_ladder, THEME_giant, THEME_crowd, THEME_busy, THEME_growth, THEME_resizes,
+    THEMES
+};
 
 /* arguments.c */
 void learn_class_edges(void);

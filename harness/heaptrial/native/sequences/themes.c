@@ -13,7 +13,18 @@ struct heap {
     size_t count;
 };
 
-enum action { ALLOCATE, RESIZE, RELEASE, RELEASE_SOME, FAIL, END_THREAD, KEEP_HOUSE, CHURN, FORK, ACTIONS };
+enum action {
+    ALLOCATE,
+    RESIZE,
+    RELEASE,
+    RELEASE_SOME,
+    FAIL,
+    END_THREAD,
+    KEEP_HOUSE,
+    CHURN,
+    FORK,
+    ACTIONS
+};
 static unsigned weights[ACTIONS];
 static bool is_late;
 
@@ -74,7 +85,8 @@ static void add_rounds(unsigned op, size_t fewest, size_t most) {
     add_round();
     size_t price = lines_spent() - before;
     const struct call *end = add_line(OP_end, 0, 1);
-    for (const struct call *call = opening; call < end; call++) price += call->thread ? 32 * KIB : 0;
+    for (const struct call *call = opening; call < end; call++)
+        price += call->thread ? 32 * KIB : 0;
     opening->count = (uint32_t)(2 + outer.allowance / price);
     if (opening->count > most) opening->count = (uint32_t)most;
     style = outer;
@@ -94,7 +106,9 @@ static void add_actions(struct heap *heap, size_t count, bool is_in_child) {
     while (count--) {
         enum action action = heap->count ? draw_action() : ALLOCATE;
         if (action == ALLOCATE && heap->count == MOST_GROUPS) action = RELEASE;
-        struct group *group = &heap->groups[heap->count && one_in(2) ? heap->count - 1 : below(heap->count + !heap->count)];
+        struct group *group =
+            &heap->groups[heap->count && one_in(2) ? heap->count - 1
+                                                   : below(heap->count + !heap->count)];
         switch (action) {
         case ALLOCATE: heap->groups[heap->count++] = add_allocation(); break;
         case RESIZE: add_resize(group); break;
@@ -138,7 +152,8 @@ static void add_mixed(struct sequence *sequence) {
 }
 
 static void add_ladders(struct sequence *sequence) {
-    static const size_t ranges[][2] = {{0, MIB}, {0, MIB}, {0, MIB}, {KIB, 4 * MIB}, {MIB, 8 * GIB}};
+    static const size_t ranges[][2] = {
+        {0, MIB}, {0, MIB}, {0, MIB}, {KIB, 4 * MIB}, {MIB, 8 * GIB}};
     const size_t *range = ONE_OF(ranges);
     choose_style(0, 0);
     style.ops = UINT64_MAX;
@@ -201,8 +216,9 @@ static void add_busy_thread(struct call *busy, size_t size) {
 /* The child asks for what the busy threads ask for, and so wants the locks that they may hold. */
 static void add_busy(struct sequence *sequence) {
     static const size_t sizes[] = {256, 4 * KIB, 128 * KIB, 4 * MIB, 64 * MIB, 64 * MIB};
-    static const uint16_t twins[OP_OWN] = {
-        [OP_busy_calloc] = OP_calloc, [OP_busy_realloc] = OP_realloc, [OP_busy_aligned] = OP_posix_memalign};
+    static const uint16_t twins[OP_OWN] = {[OP_busy_calloc] = OP_calloc,
+                                           [OP_busy_realloc] = OP_realloc,
+                                           [OP_busy_aligned] = OP_posix_memalign};
     struct heap heap = {0};
     choose_style(MIB, 4);
     style.dense = 64;
@@ -261,7 +277,7 @@ static void add_growth(struct sequence *sequence) {
 enum theme generate(struct sequence *sequence, uint64_t seed, uint64_t index) {
     static void (*const adders[THEMES])(struct sequence *) = {
         add_mixed, add_ladders, add_giant, add_crowd, add_busy, add_growth, add_resizes};
-    /* In turn, not by chance, so that a short hunt has some of each. */
+    /* In turn, not by chance, so that a short hunt has some of each. A digit is a theme. */
     static const char turns[] = "01625010400201630102501060021054";
     const enum theme theme = (enum theme)(turns[index % strlen(turns)] - '0');
     is_late = index >= LATE_INDEX;
