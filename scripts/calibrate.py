@@ -17,7 +17,8 @@ from pathlib import Path
 
 import numpy as np
 import simulation
-from simulation import MOST_GATE_ROUNDS, RECORDINGS, SOURCES
+from simulated_gate import MOST_ROUNDS, RANDOMISED_CASES, TIME_CHECKS, gate_answer
+from simulation import RECORDINGS, SOURCES
 
 from heaptrial import api
 from heaptrial.builder.compiler import compile_file
@@ -53,17 +54,23 @@ def _tally(answer: Callable[[], Answer], times: int) -> list[str]:
 def recorded(draws: int) -> Rows:
     rng = np.random.default_rng(1)
 
+    def the_same(recording: str) -> Answer:
+        times = [
+            simulation.resampled(recording, "same", MOST_ROUNDS, rng) for _ in range(TIME_CHECKS)
+        ]
+        return gate_answer(rng, times, [(p, p) for p in rng.random(RANDOMISED_CASES)])
+
     def more_time(recording: str) -> Answer:
-        ratios = simulation.noise(recording, MOST_GATE_ROUNDS, rng) + math.log(1.1)
-        return simulation.time_answer(ratios)
+        ratios = simulation.noise(recording, MOST_ROUNDS, rng) + math.log(1.1)
+        return gate_answer(rng, [ratios])
 
     def more_work(recording: str) -> Answer:
-        ratios = simulation.resampled(recording, "plus10", MOST_GATE_ROUNDS, rng)
-        return simulation.time_answer(ratios)
+        ratios = simulation.resampled(recording, "plus10", MOST_ROUNDS, rng)
+        return gate_answer(rng, [ratios])
 
     yield ["candidate", "noise", *ANSWERS]
     candidates: dict[str, Callable[[str], Answer]] = {
-        "the same, whole gate": partial(simulation.gate_against_itself, rng=rng),
+        "the same, whole gate": the_same,
         "10% more time": more_time,
         "10% more work, as recorded": more_work,
     }
@@ -71,7 +78,7 @@ def recorded(draws: int) -> Rows:
         for recording in RECORDINGS:
             yield [label, recording, *_tally(partial(answer, recording), draws)]
     for before, after in FALLS:
-        tally = _tally(partial(simulation.rate_answer, before, after, rng), draws)
+        tally = _tally(partial(gate_answer, rng, chances=[(before, after)]), draws)
         yield [f"one case stopped {after:.0%}, from {before:.0%}", "binomial", *tally]
 
 
@@ -103,7 +110,7 @@ def live(gates: int) -> Rows:
 
 
 def main() -> None:
-    tables = {"coverage": (coverage, 1000), "recorded": (recorded, 1000), "live": (live, 20)}
+    tables = {"coverage": (coverage, 1000), "recorded": (recorded, 200), "live": (live, 20)}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )

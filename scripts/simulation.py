@@ -1,11 +1,10 @@
-"""Replays recorded noise through heaptrial's own estimates, stopping rule and decisions.
+"""Replays recorded noise through heaptrial's own estimates and stopping rule.
 
 tests/data/noise.csv holds milliseconds for 300 shuffled rounds of one job on two shared cores.
 The arms `base` and `same` are identical; `plus5` and `plus10` do that much more work.
 """
 
 import csv
-from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
@@ -13,11 +12,8 @@ import numpy as np
 from numpy.random import Generator
 
 from heaptrial.catalogue.weights import STANDARD_WEIGHTS
-from heaptrial.gate.policy import load_policy
-from heaptrial.gate.rules import risk_of_each_rule
 from heaptrial.plan.suite import PROFILES
 from heaptrial.statistics.combined import Combination, Series, weighted_overhead
-from heaptrial.statistics.decisions import LOOKS, Answer, Rate, cost_within, next_size, rate_holds
 from heaptrial.statistics.paired import CONFIDENCE, Estimate, Floats, hodges_lehmann
 from heaptrial.statistics.stopping import CONFIDENCE_WHEN_STOPPING, is_precise, next_look
 
@@ -26,10 +22,6 @@ RECORDINGS = ("quiet", "busy-cpu", "busy-wall")
 SOURCES = (*RECORDINGS, "drift", "normal")
 
 FIRST = PROFILES["quick"]
-DEFAULTS = load_policy(None)
-RULE_RISK = risk_of_each_rule(DEFAULTS)
-# The shape of a default gate. Its budget buys this many rounds of the recorded job.
-TIME_CHECKS, RATE_CHECKS, RANDOMISED_CASES, MOST_GATE_ROUNDS = 3, 1100, 100, 500
 _BLOCK = 10
 
 
@@ -104,49 +96,3 @@ def means_are_covered(
         _covers(overhead, float(np.exp(truths) @ weights - 1) * 100),
         _covers(mean, float(np.exp(truths.mean()))),
     )
-
-
-def _settled(first: int, decide: Callable[[int], Answer]) -> Answer:
-    size = first
-    for _ in range(LOOKS):
-        if (answer := decide(size)) is not Answer.UNDECIDED:
-            break
-        size = next_size(size)
-    return answer
-
-
-def time_answer(ratios: Floats) -> Answer:
-    """One of the gate's checks on time, with a single workload behind it."""
-
-    def decide(rounds: int) -> Answer:
-        series = dict(enumerate(ratios[:rounds]))
-        return cost_within(
-            lambda confidence: Combination([series], confidence).geometric_mean().as_percent(),
-            len(series),
-            DEFAULTS.limits.time_percent,
-            RULE_RISK / TIME_CHECKS,
-        )
-
-    return _settled(FIRST.rounds, decide)
-
-
-def rate_answer(before: float, after: float, rng: Generator) -> Answer:
-    """One of the gate's checks on a case that is stopped with these chances."""
-    rates = [Rate(0, 0), Rate(0, 0)]
-
-    def decide(trials: int) -> Answer:
-        for side, chance in enumerate((before, after)):
-            hits, done = rates[side]
-            rates[side] = Rate(hits + int(rng.binomial(trials - done, chance)), trials)
-        tolerance = DEFAULTS.limits.rate_points / 100
-        return rate_holds(rates[0], rates[1], tolerance, RULE_RISK / RATE_CHECKS)
-
-    return _settled(FIRST.trials, decide)
-
-
-def gate_against_itself(recording: str, rng: Generator) -> Answer:
-    """The checks that chance can upset: those on time, and those on randomised cases."""
-    times = [resampled(recording, "same", MOST_GATE_ROUNDS, rng) for _ in range(TIME_CHECKS)]
-    answers = set(map(time_answer, times))
-    answers |= {rate_answer(chance, chance, rng) for chance in rng.random(RANDOMISED_CASES)}
-    return next(a for a in (Answer.FAIL, Answer.UNDECIDED, Answer.PASS) if a in answers)

@@ -13,10 +13,8 @@ DOUBLE_FREE = "double-free/immediate/64"
 MINE = f"mine={FOLDER}"
 
 
-def load_simulation():
-    spec = importlib.util.spec_from_file_location(
-        "simulation", REPOSITORY / "scripts/simulation.py"
-    )
+def load_script(name):
+    spec = importlib.util.spec_from_file_location(name, REPOSITORY / f"scripts/{name}.py")
     module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     return module

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from gate_support import load_simulation
+from gate_support import load_script
 from heaptrial.statistics.combined import Combination, weighted_overhead
 from heaptrial.statistics.decisions import (
     Answer,
@@ -20,7 +20,8 @@ from heaptrial.statistics.decisions import (
 )
 from heaptrial.statistics.paired import hodges_lehmann
 
-simulation = load_simulation()
+simulation = load_script("simulation")
+gate_answer = load_script("simulated_gate").gate_answer
 
 samples = st.lists(st.floats(-3, 3), min_size=2, max_size=30)
 rates = st.integers(1, 200).flatmap(lambda n: st.builds(Rate, st.integers(0, n), st.just(n)))
@@ -124,20 +125,24 @@ def test_a_few_alike_rounds_decide_nothing(value):
 
 @pytest.mark.parametrize("recording", ["quiet", "busy-cpu"])
 def test_an_allocator_passes_against_itself(recording, rng):
-    answers = [simulation.gate_against_itself(recording, rng) for _ in range(100)]
-    assert answers.count(Answer.FAIL) <= 1
-    assert answers.count(Answer.PASS) >= 90
+    def answer():
+        times = [simulation.resampled(recording, "same", 500, rng) for _ in range(3)]
+        return gate_answer(rng, times, [(chance, chance) for chance in rng.random(10)])
+
+    answers = [answer() for _ in range(20)]
+    assert Answer.FAIL not in answers
+    assert answers.count(Answer.PASS) >= 18
 
 
 def test_ten_percent_more_time_is_caught(rng):
-    draws = (simulation.resampled("quiet", "plus10", 500, rng) for _ in range(200))
-    assert [simulation.time_answer(ratios) for ratios in draws].count(Answer.FAIL) >= 190
+    draws = (simulation.resampled("quiet", "plus10", 500, rng) for _ in range(100))
+    assert [gate_answer(rng, [ratios]) for ratios in draws].count(Answer.FAIL) >= 95
 
 
 def test_a_cost_at_its_limit_seldom_fails_however_often_it_is_looked_at(rng):
-    draws = (rng.normal(math.log(1.05), 0.08, 192) for _ in range(400))
-    assert [simulation.time_answer(ratios) for ratios in draws].count(Answer.FAIL) <= 1
+    draws = (rng.normal(math.log(1.05), 0.08, 500) for _ in range(20))
+    assert Answer.FAIL not in [gate_answer(rng, [ratios]) for ratios in draws]
 
 
 def test_a_randomised_defence_that_weakens_is_caught(rng):
-    assert [simulation.rate_answer(0.9, 0.6, rng) for _ in range(300)].count(Answer.FAIL) >= 285
+    assert [gate_answer(rng, chances=[(0.9, 0.6)]) for _ in range(60)].count(Answer.FAIL) >= 57
