@@ -81,7 +81,7 @@ def test_only_a_probes_own_lines_are_samples():
     assert samples_of(trial) == [
         (3, False, "", ""),
         (7, True, "", "busy"),
-        (math.inf, False, "at all", "busy"),
+        (math.inf, False, "at all", ""),
     ]
     assert sentence(why_no_samples(trial)) == "why"
     assert sentence(why_no_samples(trial_of(**said()))) == "the probe reported no sample"
