@@ -10,7 +10,7 @@ import pytest
 from heaptrial.builder.allocators import build_allocator
 from heaptrial.catalogue.specs import resolve
 from heaptrial.progress import Progress
-from support import REPOSITORY, TESTS, require_tool
+from support import REPOSITORY, TESTS, measured, require_tool
 
 SOURCES = TESTS / "redoubt_bounds"
 READS = [
@@ -128,3 +128,11 @@ def test_the_directory_gives_exact_bounds_while_threads_allocate(compile_with, s
     include = f"-I{REPOSITORY}/allocators/redoubt/bounds"
     program = compile_with("all", "-O2", "-fno-builtin", include, SOURCES / "directory.c")
     assert complaint(program, seed) is None
+
+
+def test_the_recipe_stops_reads_and_jumps_that_an_allocator_cannot_see(tmp_path):
+    require_tool("llvm-config-19")
+    cases = ["over-read/load-1/50", "over-read/skip/4096", "overflow/skip-64/4096"]
+    summary = measured(tmp_path / "out", allocators=["redoubt-bounds"], only=cases, trials=2)
+    detected = {(row.allocator, row.case) for row in summary.security if row.verdict == "detected"}
+    assert detected == {("redoubt-bounds", case) for case in cases}
