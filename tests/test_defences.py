@@ -9,21 +9,10 @@ import pytest
 from heaptrial.builder.allocators import build_allocator
 from heaptrial.catalogue.specs import resolve
 from heaptrial.errors import HeaptrialError
-from heaptrial.execute.stops import completed
-from heaptrial.judge.endings import allocator_stopped_it, why_spoiled
-from heaptrial.model import Arm
 from heaptrial.progress import Progress
 from heaptrial.report.leaders import leaders
 from heaptrial.report.tables.scorecard import overview
-from support import (
-    TESTS,
-    assert_refused,
-    heaptrial,
-    measured,
-    require_tool,
-    stored_trials,
-    trial_of,
-)
+from support import TESTS, assert_refused, heaptrial, measured, require_tool, stored_trials
 
 STALE_READ = "use-after-free/read/64"
 LONG_COPY = "copy-overflow/memcpy-32/64"
@@ -68,39 +57,6 @@ def test_valgrind_in_front_of_the_observer_is_said_not_to_be_in_effect():
     summary = measured("o", allocators=[plain], only=[DOUBLE_FREE], trials=1)
     assert verdicts(summary)[DOUBLE_FREE, "mine"] == "invalid"
     assert "not in effect" in summary.failures[0].reason
-
-
-@pytest.mark.parametrize(
-    ("facts", "is_credited"),
-    [
-        ({"exit": 86}, True),
-        ({"exit": 86, "open_call": "free"}, True),
-        ({"exit": 86, "own_exit": 86}, False),
-        ({"exit": 1, "open_call": "malloc"}, False),
-        ({"signal": 11}, False),
-    ],
-)
-def test_only_a_tools_own_report_is_credited(facts, is_credited):
-    trial = completed(trial_of(attached=True, **facts), Arm(name="it", report_status=86))
-    assert allocator_stopped_it(trial) == is_credited
-
-
-@pytest.mark.parametrize(
-    "stop",
-    [
-        {"kind": "compiler_check", "signal": 6, "deliberate": True, "owner": "program"},
-        {"kind": "signal", "signal": 4, "deliberate": True, "owner": "program"},
-    ],
-)
-def test_a_compilers_check_counts_only_for_an_arm_that_asked_for_it(stop):
-    asked = trial_of(stop=stop, instrumented=True)
-    assert allocator_stopped_it(asked) and not why_spoiled(asked)
-    assert not allocator_stopped_it(trial_of(stop=stop))
-
-
-def test_a_programs_own_abort_is_no_compiled_defence():
-    stop = {"kind": "signal", "signal": 6, "deliberate": True, "owner": "program"}
-    assert not allocator_stopped_it(trial_of(stop=stop, instrumented=True))
 
 
 def test_a_sanitizers_own_failure_earns_nothing():

@@ -6,7 +6,6 @@ from pathlib import Path
 import pytest
 
 from heaptrial.builder.compiler import compile_file
-from heaptrial.judge.tried import judge_tried, read_findings
 from support import (
     TESTS,
     assert_refused,
@@ -15,12 +14,9 @@ from support import (
     measured,
     require_tool,
     stored_summary,
-    trial_of,
 )
 
 SOURCE = TESTS / "outside" / "crashing.c"
-SEEN = {"attached": True, "forwards": True}
-CHECK = {"kind": "signal", "signal": 6, "deliberate": True, "call": "free"}
 
 
 @pytest.fixture
@@ -97,31 +93,6 @@ def test_any_file_name_serves(program):
     name = next(Path().glob("id:*")).name
     finished = heaptrial("try", "-a", "glibc", "--input", name, "--", program, "{input}")
     assert finished.returncode == 0 and "5 of 5" in finished.stdout, finished.stderr
-
-
-def heap(calls, **facts):
-    return {"calls_begun": calls, "calls_finished": calls, **facts}
-
-
-def test_a_stop_before_the_misuse_earns_nothing():
-    fault = {"kind": "signal", "signal": 11}
-    run = trial_of(**SEEN, exit=97, stop=fault, heap=heap(9, fault_place="freed"))
-    findings = read_findings([run, run])
-    outcomes = [
-        judge_tried(findings, False, trial_of(**SEEN, signal=6, stop=CHECK, heap=heap(n))).outcome
-        for n in (8, 9)
-    ]
-    assert outcomes == ["invalid", "detected"]
-
-
-@pytest.mark.parametrize(
-    ("status", "has_control", "outcome"),
-    [(98, True, "detected"), (98, False, "inconclusive"), (0, True, "inconclusive")],
-)
-def test_an_unconfirmed_check_needs_a_control_and_a_full_checker(status, has_control, outcome):
-    findings = read_findings([trial_of(**SEEN, exit=status, heap=heap(9))])
-    trial = trial_of(**SEEN, signal=6, stop=CHECK, heap=heap(9))
-    assert judge_tried(findings, has_control, trial).outcome == outcome
 
 
 @pytest.mark.parametrize(

@@ -169,27 +169,28 @@ def _sources_in(folder: str) -> list[Path]:
     return sorted((NATIVE / folder).glob("*.c"))
 
 
-def observer_and_witness() -> tuple[Path, Path]:
-    flags = [*_PRELOAD_FLAGS, *_OBSERVER_FLAGS]
-    observer = compile_file("observer.so", _sources_in("observer"), flags, [NATIVE], ["-ldl"])
-    return observer, compile_preload(NATIVE / "witness.c")
+def helpers(toolchain: Toolchain | None = None) -> list[Path]:
+    """The observer, the witness and the tally, which are preloaded ahead of an allocator."""
+    sources, flags = _sources_in("observer"), [*_PRELOAD_FLAGS, *_OBSERVER_FLAGS]
+    return [
+        compile_file("observer.so", sources, flags, [NATIVE], ["-ldl"], toolchain),
+        compile_preload(NATIVE / "witness.c", toolchain=toolchain),
+        compile_preload(NATIVE / "tally.c", "-fexceptions", toolchain=toolchain),
+    ]
 
 
 def native_tools() -> Tools:
-    return Tools(
-        compile_file("launcher", _sources_in("launcher"), ["-O2"], [NATIVE]),
-        *observer_and_witness(),
-        compile_preload(NATIVE / "tally.c", "-fexceptions"),
-    )
+    return Tools(compile_file("launcher", _sources_in("launcher"), ["-O2"], [NATIVE]), *helpers())
 
 
-def compile_preload(source: Path, *flags: str) -> Path:
+def compile_preload(source: Path, *flags: str, toolchain: Toolchain | None = None) -> Path:
     name = f"{as_name(source.stem)}.so"
-    return compile_file(name, [source], [*_PRELOAD_FLAGS, *flags], link=["-ldl"])
+    return compile_file(name, [source], [*_PRELOAD_FLAGS, *flags], (), ["-ldl"], toolchain)
 
 
-def loader_relay() -> Path:
-    return compile_file("relay.so", [NATIVE / "relay.c"], [*_PRELOAD_FLAGS, "-Wl,-z,initfirst"])
+def loader_relay(toolchain: Toolchain | None = None) -> Path:
+    flags = [*_PRELOAD_FLAGS, "-Wl,-z,initfirst"]
+    return compile_file("relay.so", [NATIVE / "relay.c"], flags, toolchain=toolchain)
 
 
 def size_counter() -> Path:

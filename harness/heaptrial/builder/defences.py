@@ -5,7 +5,7 @@ from pathlib import Path
 
 from heaptrial.builder import symbols
 from heaptrial.builder.cache import files_digest
-from heaptrial.builder.compiler import compile_plain, compiler, observer_and_witness
+from heaptrial.builder.compiler import compile_plain, compiler, helpers, loader_relay
 from heaptrial.builder.system import ask
 from heaptrial.builder.targets import building_for, current_build, emulator, library_known_to
 from heaptrial.builder.trees import source_entries
@@ -86,8 +86,14 @@ def equipped(arm: Arm, recipe: Recipe, toolchain: Toolchain | None) -> Arm:
     if target:
         arm.emulator = emulator(target, recipe.memory_tagging)
         arm.slowdown *= _EMULATION_SLOWDOWN
-        arm.helpers = {helper.name: str(helper) for helper in observer_and_witness()}
-        arm.files += [arm.emulator[0], *arm.helpers.values()]
+        arm.helpers = {helper.name: str(helper) for helper in helpers()}
+    elif toolchain and arm.relay:
+        # A libc of its own may be older than the system's, and then loads only its compiler's work.
+        bare = Toolchain(cc=toolchain.cc)
+        arm.helpers = {helper.name: str(helper) for helper in helpers(bare)}
+        arm.relay = str(loader_relay(bare))
+        arm.files.append(arm.relay)
+    arm.files += [*arm.emulator[:1], *arm.helpers.values()]
     if toolchain or target:
         arm.sample = str(_sample(toolchain))
         arm.files.append(arm.sample)

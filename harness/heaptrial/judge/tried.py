@@ -111,12 +111,17 @@ def findings_of(results: Results, subject: Subject) -> Findings:
 
 
 def _has_died(trial: Trial) -> bool:
-    return bool(trial.stop or trial.signal or allocator_stopped_it(trial))
+    return bool(trial.stop or trial.signal)
+
+
+def _was_checked(trial: Trial) -> bool:
+    """Only a noted stop counts: a real program may exit while another thread is in malloc."""
+    return trial.stop is not None and allocator_stopped_it(trial)
 
 
 def _without_misuse(findings: Findings, has_control: bool, trial: Trial) -> Judgement:
     seen = _death(trial) if _has_died(trial) else ending(trial)
-    is_check = allocator_stopped_it(trial)
+    is_check = _was_checked(trial)
     if not findings.is_complete and has_control and is_check and trial.stop and trial.stop.call:
         return Judgement(Outcome.DETECTED, Tried.CHECKED(seen))
     outcome = Outcome.CRASHED if _has_died(trial) and not is_check else Outcome.INCONCLUSIVE
@@ -135,7 +140,7 @@ def judge_tried(findings: Findings, has_control: bool, trial: Trial) -> Judgemen
     if findings.is_steady and not heap.bad_free and not misuse.was_reached_in(heap):
         return Judgement(Outcome.INVALID, NoVerdict.BEFORE_MISUSE(ending(trial)))
     seen = _death(trial)
-    if allocator_stopped_it(trial):
+    if _was_checked(trial):
         return Judgement(Outcome.DETECTED, seen)
     if _guarded_access(trial):
         return Judgement(Outcome.FAULTED, seen)

@@ -77,6 +77,8 @@ static void *resolve(void **slot, const char *name, const char *version) {
     return *slot;
 }
 
+void *reallocarray(void *, size_t, size_t); /* which glibc declares only from 2.26 */
+
 /* Also looked up before main: a later lookup would wipe an error that the program has yet to read. */
 #define DEFINE_NEXT(function, version) \
     static __typeof__(function) *next_##function(void) { \
