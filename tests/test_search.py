@@ -90,6 +90,11 @@ def test_what_works_only_in_the_fork_servers_layout_is_no_finding():
     assert summary.findings == []
 
 
+def test_an_allocator_that_dies_in_valid_use_is_not_said_to_be_searched():
+    summary = searched("dies_at=2", "reuse", budget=0.3, library=small_allocator("shaped"))
+    assert "died in valid calls" in summary.failures[0].reason
+
+
 def test_shards_merge_and_an_interrupted_search_resumes():
     flags = ["search", "-a", "glibc", "--goal=adjacent", "--budget=0.6", "--trials=3"]
     for part in (1, 2):

@@ -37,7 +37,9 @@ static size_t low, high, many, word;
 static uintptr_t secret;
 static pid_t first_process;
 
-static const char *text(const char *name, const char *usual) { return getenv(name) ? getenv(name) : usual; }
+static const char *text(const char *name, const char *usual) {
+    return getenv(name) ? getenv(name) : usual;
+}
 static size_t round_up(size_t value, size_t unit) { return (value + unit - 1) & -unit; }
 
 static bool has_history(const struct block *block) {
@@ -53,7 +55,8 @@ static bool has_history(const struct block *block) {
 }
 
 static bool is_weak(const char *name, const struct block *block) {
-    return block->size >= low && block->size <= high && !strcmp(weakness, name) && has_history(block);
+    return block->size >= low && block->size <= high && !strcmp(weakness, name) &&
+           has_history(block);
 }
 
 __attribute__((constructor)) static void start(void) {
@@ -67,12 +70,17 @@ __attribute__((constructor)) static void start(void) {
     limit = top + ARENA_BYTES;
 }
 
-static char canary(const char *place) { return (char)(((uintptr_t)place ^ secret) * 0x9e3779b97f4a7c15u >> 56 | 0x80); }
+static char canary(const char *place) {
+    return (char)(((uintptr_t)place ^ secret) * 0x9e3779b97f4a7c15u >> 56 | 0x80);
+}
 
 static struct block *containing(const char *pointer) {
     size_t first = 0, last = block_count;
-    while (last - first > 1) *(blocks[(first + last) / 2].start <= pointer ? &first : &last) = (first + last) / 2;
-    return block_count && pointer >= blocks[first].start && pointer < blocks[first].end ? &blocks[first] : NULL;
+    while (last - first > 1)
+        *(blocks[(first + last) / 2].start <= pointer ? &first : &last) = (first + last) / 2;
+    return block_count && pointer >= blocks[first].start && pointer < blocks[first].end
+               ? &blocks[first]
+               : NULL;
 }
 
 static uintptr_t *link_in(char *pointer) { return (uintptr_t *)pointer + word; }
@@ -101,7 +109,8 @@ static char *recycle(size_t size) {
 static char *carve(size_t size, size_t alignment) {
     struct block block = {.size = size, .is_aligned = alignment > 16};
     size_t bytes = round_up(size + 1, PAGE);
-    block.start = (char *)round_up((uintptr_t)top + (is_weak("no-guard", &block) ? 0 : PAGE), alignment);
+    block.start =
+        (char *)round_up((uintptr_t)top + (is_weak("no-guard", &block) ? 0 : PAGE), alignment);
     block.end = block.start + bytes;
     if (size > ARENA_BYTES / 16 || block.end > limit || block_count == MOST_BLOCKS ||
         mprotect(block.start, bytes, PROT_READ | PROT_WRITE) != 0) {
@@ -128,12 +137,14 @@ static void retire(struct block *block) {
     if (is_weak("reuse", block) || is_weak("stale-data", block)) {
         if (!is_weak("stale-data", block)) madvise(block->start, bytes, MADV_DONTNEED);
         cached = block;
-    } else if (is_weak("link", block) || is_weak("masked-link", block) || is_weak("listed-twice", block)) {
+    } else if (is_weak("link", block) || is_weak("masked-link", block) ||
+               is_weak("listed-twice", block)) {
         madvise(block->start, bytes, MADV_DONTNEED);
         *link_in(block->start) = (uintptr_t)list ^ mask();
         list = block->start;
     } else if (!is_weak("readable", block)) {
-        mmap(block->start, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0);
+        mmap(block->start, bytes, PROT_NONE,
+             MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0);
     }
 }
 

@@ -18,7 +18,7 @@ _MOVES = {
     "realloc": "move_realloc({slot}, {size})",
     "free": "move_free({slot})",
     "malloc_trim": "move_trim()",
-    "churn": "move_churn({times}, {size}, {extra})",
+    "churn": "move_churn({times} /* blocks */, {size} /* bytes */, {extra} /* freed at a time */)",
     "ask_too_much": "move_ask_too_much()",
 }
 # The arguments of each misuse, and its CWE.

@@ -12,7 +12,7 @@ from heaptrial.judge.findings import Unhunted
 from heaptrial.judge.lines import reported_lines, why_unreadable
 from heaptrial.judge.outcomes import Outcome
 from heaptrial.judge.own import judge_own, own_control_failure
-from heaptrial.model import Kind, Problem, Role, Subject, Trial
+from heaptrial.model import Cause, Kind, Problem, Role, Subject, Trial
 from heaptrial.model.attacks import UNNOTICED, Aim, Effort, Lead
 from heaptrial.store.results import Results
 
@@ -20,6 +20,10 @@ USUAL_TRIALS = 40
 CONTROLS = 2
 LEAST_RATE = 0.1
 _INDICES_OF_ONE_LEAD = 1 << 17
+
+
+class Unsearched(Cause):
+    VALID_CALLS_FAIL = "{:,} of {:,} processes died in valid calls; try --suite sequences"
 
 
 class Round(NamedTuple):
@@ -40,8 +44,12 @@ def read_round(subject: Subject, trial: Trial) -> Round:
                 effort = Effort.model_validate_json(text)
     except ValidationError:
         return Round(subject, leads, None, Unhunted.GARBLED())
-    failure = None if effort else why_unreadable(trial) or Unhunted.ENDED(ending(trial))
-    return Round(subject, leads, effort, failure)
+    if effort is None:
+        return Round(subject, leads, None, why_unreadable(trial) or Unhunted.ENDED(ending(trial)))
+    if 2 * effort.cut_short >= effort.processes:
+        failure = Unsearched.VALID_CALLS_FAIL(effort.cut_short, effort.processes)
+        return Round(subject, leads, effort, failure)
+    return Round(subject, leads, effort, None)
 
 
 def reaches(goal: Aim, trial: Trial) -> bool:

@@ -10,7 +10,7 @@ from heaptrial.model import Role
 from heaptrial.model.attacks import Aim, Lead, Way
 from heaptrial.statistics.decisions import Rate
 from heaptrial.summary.findings import FINDINGS, FindingRow, rate_fields
-from heaptrial.summary.numbers import byte_size
+from heaptrial.summary.numbers import byte_size, share_range
 from heaptrial.summary.rows import FailureRow
 from heaptrial.text import counted
 
@@ -50,7 +50,7 @@ class SearchRow(BaseModel):
     processes: int
     """Short valid sequences share one."""
     cut_short: int
-    """Sequences that hung, or that passed the cap on time or memory."""
+    """Processes that died, or passed a cap, before their misuse. They add no sequence."""
     goals: dict[Aim, int]
     """The sequences that could have shown each goal."""
     unconfirmed: dict[Aim, int]
@@ -80,6 +80,11 @@ def needs(lead: Lead) -> str:
 
 def attack_row(candidate: Candidate) -> FindingRow:
     lead, trials = candidate.lead, candidate.trials(Role.BUG)
+    rate = Rate(candidate.hits, len(trials))
+    interval = share_range((rate.lowest(0.025), rate.highest(0.025)))
+    seen = (
+        f"/* It worked in {rate.hits} of {rate.trials} fresh trials (95% interval: {interval}%). */"
+    )
     return FindingRow.model_validate(
         {
             "allocator": candidate.allocator,
@@ -90,8 +95,8 @@ def attack_row(candidate: Candidate) -> FindingRow:
             "calls": lead.effort,
             "size": lead.size,
             "file": f"{FINDINGS}/{candidate.allocator}/{candidate.id}.c",
-            "source": trials[0].input or "",
-            **rate_fields(Rate(candidate.hits, len(trials))),
+            "source": f"{trials[0].input}\n{seen}\n",
+            **rate_fields(rate),
         }
     )
 

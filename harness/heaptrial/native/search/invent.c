@@ -1,4 +1,5 @@
-/* Makes up attacks: some history, a block of one size, at most one misuse of it, and what follows. */
+/* Makes up attacks: some history, a block of one size, at most one misuse of it, and what follows.
+ */
 #include "search.h"
 
 #define HELD_BYTES (64 * MIB)
@@ -14,7 +15,6 @@ struct group {
     size_t size;
 };
 
-static unsigned wanted_goals;
 static size_t edges[400], edge_count;
 
 static uint64_t places[MISUSE_KINDS][2][BANDS]; /* of the walks over sizes */
@@ -29,10 +29,7 @@ static struct draft {
     struct group groups[MOST_LINES];
 } draft;
 
-void prepare_inventing(unsigned goals) {
-    wanted_goals = goals;
-    edge_count = find_class_edges(edges, COUNT(edges));
-}
+void prepare_inventing(void) { edge_count = find_class_edges(edges, COUNT(edges)); }
 
 static size_t within(size_t value, size_t least, size_t most) {
     return value < least ? least : value > most ? most : value;
@@ -55,18 +52,22 @@ static size_t choose_size(enum misuse_kind kind) {
     const unsigned way = (unsigned)below(100);
     size_t size = 0;
     if (way < 10) {
-        size = (((size_t)2 + one_in(3)) << (bits_in(log_scale(least, most)) - 2)) + (size_t[]){0, 0, 1, -1ul, -8ul, -16ul}[below(6)];
+        size = (((size_t)2 + one_in(3)) << (bits_in(log_scale(least, most)) - 2)) +
+               (size_t[]){0, 0, 1, -1ul, -8ul, -16ul}[below(6)];
     } else if (way < 20 && edge_count) {
         size = edges[below(edge_count)] + one_in(2);
     } else if (way < 45) {
         size = swept_size(kind, 1, 4 * KIB, true);
     }
-    return size >= (least > KIB ? least : 1) && size <= most + 1 ? size : swept_size(kind, least, most, false);
+    return size >= (least > KIB ? least : 1) && size <= most + 1
+               ? size
+               : swept_size(kind, least, most, false);
 }
 
 static size_t related_size(void) {
     const size_t size = draft.size;
-    const size_t sizes[] = {size / 2, 2 * size, size + 16, size * 3 / 4, 4 * size, size + size / 8, 16, log_scale(8, 64 * KIB)};
+    const size_t sizes[] = {size / 2, 2 * size,        size + 16, size * 3 / 4,
+                            4 * size, size + size / 8, 16,        log_scale(8, 64 * KIB)};
     return one_in(3) ? within(ONE_OF(sizes), 1, LARGEST_SIZE) : size;
 }
 
@@ -75,7 +76,8 @@ static uint32_t choose_count(size_t size, size_t bytes) {
     const size_t most = within(bytes / size, 2, draft.scope.most_count);
     if (draft.is_history && !one_in(3)) return (uint32_t)(most - below(most / 8 + 1));
     const size_t near_power = ((size_t)1 << (bits_in(most) - 1 - below(2))) + below(3) - 1;
-    const size_t counts[] = {log_scale(1, most), 1 + below(most), most - below(most / 2 + 1), most, near_power};
+    const size_t counts[] = {log_scale(1, most), 1 + below(most), most - below(most / 2 + 1), most,
+                             near_power};
     return (uint32_t)within(ONE_OF(counts), 1, most);
 }
 
@@ -93,7 +95,8 @@ static struct group remember(struct group group) {
 
 static void resize(struct group group, size_t size) {
     if (size > HELD_BYTES && group.size > HELD_BYTES && !one_in(8)) return; /* a long copy */
-    add((struct call){OP_realloc, 0, group.slot, (uint32_t)within(HELD_BYTES / size, 1, group.count), 1, size, 0, 0});
+    add((struct call){OP_realloc, 0, group.slot,
+                      (uint32_t)within(HELD_BYTES / size, 1, group.count), 1, size, 0, 0});
 }
 
 static struct group take(size_t size, uint32_t count) {
@@ -106,14 +109,18 @@ static struct group take(size_t size, uint32_t count) {
         call.op = OP_posix_memalign;
         call.extra = (size_t)32 << below(count < 64 && one_in(3) ? 17 : 8);
     }
-    if (way == 3) call.size = within((size_t[]){size / 2, 2 * size, size + 16, size - 8, 16}[below(5)], 1, 2 * size + 16);
+    if (way == 3)
+        call.size = within((size_t[]){size / 2, 2 * size, size + 16, size - 8, 16}[below(5)], 1,
+                           2 * size + 16);
     add(call);
     if (way == 3) resize(group, size);
     return group;
 }
 
 static struct group take_some(size_t size) { return take(size, choose_count(size, HELD_BYTES)); }
-static struct group take_few(size_t size) { return take(size, 1 + (uint32_t)below(size > HELD_BYTES ? 2 : 3)); }
+static struct group take_few(size_t size) {
+    return take(size, 1 + (uint32_t)below(size > HELD_BYTES ? 2 : 3));
+}
 
 static void release(struct group group) {
     struct call call = {OP_free, 0, group.slot, group.count, 1, 0, 0, 0};
@@ -127,12 +134,15 @@ static void release(struct group group) {
 
 static void add_churn(size_t size) {
     const uint32_t count = choose_count(size, CHURNED_BYTES);
-    const size_t batch = one_in(2) ? 1 : log_scale(1, within(HELD_BYTES / size, 1, count < 4096 ? count : 4096));
+    const size_t batch =
+        one_in(2) ? 1 : log_scale(1, within(HELD_BYTES / size, 1, count < 4096 ? count : 4096));
     add((struct call){OP_churn, 0, 0, count, 0, size, 0, batch});
 }
 
 static void add_odd_call(void) {
-    add((struct call){.op = one_in(2) && is_provided(OP_malloc_trim) ? OP_malloc_trim : OP_ask_too_much, .count = 1});
+    add((struct call){.op = one_in(2) && is_provided(OP_malloc_trim) ? OP_malloc_trim
+                                                                     : OP_ask_too_much,
+                      .count = 1});
 }
 
 static void add_any_step(void) {
@@ -145,7 +155,8 @@ static void add_any_step(void) {
     } else if (way < 14) {
         add_churn(size);
     } else if (way < 19) {
-        const struct group group = draft.group_count ? draft.groups[below(draft.group_count)] : take_some(size);
+        const struct group group =
+            draft.group_count ? draft.groups[below(draft.group_count)] : take_some(size);
         way < 17 ? release(group) : resize(group, size);
     } else {
         add_odd_call();
@@ -153,16 +164,26 @@ static void add_any_step(void) {
 }
 
 static enum misuse_kind choose_misuse(bool shows_link) {
-    static const unsigned char weights[MISUSE_KINDS] = {
-        [MISUSE_none] = 12,           [MISUSE_free_again] = 22,      [MISUSE_realloc_again] = 4,
-        [MISUSE_free_inside] = 10,    [MISUSE_realloc_inside] = 2,   [MISUSE_free_forged] = 2,
-        [MISUSE_overwrite_header] = 4, [MISUSE_read_freed] = 2,      [MISUSE_overflow_inverting] = 24,
-        [MISUSE_overflow_filling] = 4, [MISUSE_link_plainly] = 2,    [MISUSE_link_by_xor] = 4,
-        [MISUSE_link_by_sum] = 1,     [MISUSE_copy_link] = 1};
+    static const unsigned char weights[MISUSE_KINDS] = {[MISUSE_none] = 12,
+                                                        [MISUSE_free_again] = 22,
+                                                        [MISUSE_realloc_again] = 4,
+                                                        [MISUSE_free_inside] = 10,
+                                                        [MISUSE_realloc_inside] = 2,
+                                                        [MISUSE_free_forged] = 2,
+                                                        [MISUSE_overwrite_header] = 4,
+                                                        [MISUSE_read_freed] = 2,
+                                                        [MISUSE_overflow_inverting] = 24,
+                                                        [MISUSE_overflow_filling] = 4,
+                                                        [MISUSE_link_plainly] = 2,
+                                                        [MISUSE_link_by_xor] = 4,
+                                                        [MISUSE_link_by_sum] = 1,
+                                                        [MISUSE_copy_link] = 1};
     enum misuse_kind chosen = MISUSE_none;
     for (unsigned kind = 0, total = 0; kind < MISUSE_KINDS; kind++) {
-        const unsigned weight = weights[kind] * (shows_link && kind >= MISUSE_link_plainly ? 30 : 1);
-        if (weight && goals_of(kind) & wanted_goals && below(total += weight) < weight) chosen = kind;
+        const unsigned weight =
+            weights[kind] * (shows_link && kind >= MISUSE_link_plainly ? 30 : 1);
+        if (weight && goals_of(kind) & wanted_goals && below(total += weight) < weight)
+            chosen = kind;
     }
     return chosen;
 }
@@ -255,7 +276,8 @@ static struct history {
 /* Blocks of many sizes, so that the history that follows is the past of each of them. */
 static void add_spread(void) {
     const size_t size = log_scale(16, 64 * KIB);
-    const struct call call = {OP_malloc, 0, draft.next_slot, SPREAD_BLOCKS, 1, size, 3 * size / SPREAD_BLOCKS, 0};
+    const struct call call = {OP_malloc, 0,    draft.next_slot,          SPREAD_BLOCKS,
+                              1,         size, 3 * size / SPREAD_BLOCKS, 0};
     add(history.spreads[history.spread_count++] = call);
     draft.next_slot += SPREAD_BLOCKS;
     if (!one_in(4)) add((struct call){OP_free, 0, call.slot, SPREAD_BLOCKS, 1, 0, 0, 0});
@@ -268,10 +290,12 @@ void invent_history(struct attack *attack, struct scope scope) {
     draft.size = choose_size(MISUSE_none);
     draft.is_history = true;
     const bool is_long = scope.most_count > FOLLOWING_COUNT;
-    for (size_t left = is_long && one_in(2) ? 1 + scope.most_count / 160 : 0; left-- && history.spread_count < MOST_SPREADS;) {
+    for (size_t left = is_long && one_in(2) ? 1 + scope.most_count / 160 : 0;
+         left-- && history.spread_count < MOST_SPREADS;) {
         add_spread();
     }
-    const bool holds = is_long && one_in(scope.most_count > 1000 ? 3 : 2), churns = is_long && (!holds || one_in(2));
+    const bool holds = is_long && one_in(scope.most_count > 1000 ? 3 : 2),
+               churns = is_long && (!holds || one_in(2));
     if (churns) add_churn(draft.size);
     if (holds) take_some(draft.size);
     if (!is_long || one_in(3)) add_any_step();
@@ -327,7 +351,8 @@ void follow_up(struct attack *attack, const struct attack *prefix, size_t size, 
     bool has_misuse = false;
     for (size_t line = 0; line < attack->sequence.length; line++) {
         const struct call *call = &attack->sequence.calls[line];
-        if (traits_of(call->op) & ALLOCATES) remember((struct group){call->slot, call->count, call->size});
+        if (traits_of(call->op) & ALLOCATES)
+            remember((struct group){call->slot, call->count, call->size});
         has_misuse |= call->op == OP_misuse;
     }
     if (has_misuse) return add_aftermath();

@@ -23,32 +23,41 @@ static void append(struct log *log, size_t slot) {
 }
 
 void add_trait(uint64_t what, size_t size, bool shows_link) {
-    const uint32_t digest = (uint32_t)((what * SCALES + scale_of(size)) * 0x9e3779b97f4a7c15u >> 32);
+    const uint32_t digest =
+        (uint32_t)((what * SCALES + scale_of(size)) * 0x9e3779b97f4a7c15u >> 32);
     for (size_t i = 0; i < stage->seen.trait_count; i++) {
         if (stage->traits[i].digest == digest) return;
     }
     if (stage->seen.trait_count == MOST_TRAITS) return;
-    stage->traits[stage->seen.trait_count++] = (struct trait_seen){digest, (uint16_t)(line + 1), shows_link, size};
+    stage->traits[stage->seen.trait_count++] =
+        (struct trait_seen){digest, (uint16_t)(line + 1), shows_link, size};
 }
 
 static void sight(enum goal goal, size_t size, size_t effort, enum misuse_kind read, size_t slot) {
     struct sighting *known = &stage->seen.sightings[goal][band_of(size)];
     if (known->lines && known->effort <= effort) return;
-    *known = (struct sighting){(uint32_t)line + 1, (uint32_t)slot, (uint32_t)move_state.calls, (uint32_t)effort, read, size};
+    *known = (struct sighting){(uint32_t)line + 1, (uint32_t)slot, (uint32_t)move_state.calls,
+                               (uint32_t)effort,   read,           size};
 }
 
-static void on_sighted(enum goal goal, size_t size, size_t effort) { sight(goal, size, effort, MISUSE_none, 0); }
+static void on_sighted(enum goal goal, size_t size, size_t effort) {
+    sight(goal, size, effort, MISUSE_none, 0);
+}
 
 enum content { UNREADABLE, ZERO, SECRET, FILL, IRREGULAR };
 
 /* `known` is an address that can be read, which saves asking the kernel about its page. */
 static enum content content_at(const char *place, const char *known) {
     place -= (uintptr_t)place % WORD;
-    if ((uintptr_t)place / LEAST_PAGE != (uintptr_t)known / LEAST_PAGE && !moves_can_read((uintptr_t)place)) {
+    if ((uintptr_t)place / LEAST_PAGE != (uintptr_t)known / LEAST_PAGE &&
+        !moves_can_read((uintptr_t)place)) {
         return UNREADABLE;
     }
     const uint64_t word = *(const volatile uint64_t *)place;
-    return !word ? ZERO : word == OLD_SECRET ? SECRET : word >> 32 == (word & UINT32_MAX) ? FILL : IRREGULAR;
+    return !word                               ? ZERO
+           : word == OLD_SECRET                ? SECRET
+           : word >> 32 == (word & UINT32_MAX) ? FILL
+                                               : IRREGULAR;
 }
 
 static void look_for_leak(struct span block, size_t from, enum misuse_kind read, size_t slot) {
@@ -75,9 +84,12 @@ static void on_taken(size_t slot, const struct placing *placing) {
     }
     const size_t delay = is_reused ? move_state.calls - placing->covered.freed_at : 0;
     add_trait(1 | (bits_in(delay) + 2) / 3 << 4, block.size, false);
-    add_trait(2 | nearness(placing->below.block, block) << 4 | nearness(block, placing->above.block) << 6, block.size, false);
+    add_trait(2 | nearness(placing->below.block, block) << 4 |
+                  nearness(block, placing->above.block) << 6,
+              block.size, false);
     const char *end = block.start + moves_usable_size(block);
-    add_trait(3 | content_at(end, end - 1) << 4 | content_at(block.start - WORD, block.start) << 8, block.size, false);
+    add_trait(3 | content_at(end, end - 1) << 4 | content_at(block.start - WORD, block.start) << 8,
+              block.size, false);
 }
 
 /* The offsets of the words that the allocator wrote into a freed block, other than a fill. */
@@ -85,11 +97,13 @@ static size_t find_written(struct span block, size_t offsets[2 * LINK_WORDS]) {
     size_t count = 0;
     const char *known = NULL;
     const size_t words = block.size / WORD;
-    for (size_t i = 0; i < words; i = i + 1 == LINK_WORDS && words > 2 * LINK_WORDS ? words - LINK_WORDS : i + 1) {
+    for (size_t i = 0; i < words;
+         i = i + 1 == LINK_WORDS && words > 2 * LINK_WORDS ? words - LINK_WORDS : i + 1) {
         const enum content content = content_at(block.start + i * WORD, known);
         if (content == UNREADABLE) break;
         known = block.start + i * WORD;
-        if (content == IRREGULAR || (content == ZERO && i + 1 < words && content_at(known + WORD, known) == SECRET)) {
+        if (content == IRREGULAR ||
+            (content == ZERO && i + 1 < words && content_at(known + WORD, known) == SECRET)) {
             offsets[count++] = i * WORD;
         }
     }
@@ -103,7 +117,8 @@ static void on_freed(size_t slot) {
     const enum content first = content_at(block.start, NULL);
     size_t offsets[2 * LINK_WORDS];
     const size_t written = first == UNREADABLE ? 0 : find_written(block, offsets);
-    add_trait(4 | first << 4 | (written ? 1 + bits_in(offsets[0]) : 0) << 8, block.size, written > 0);
+    add_trait(4 | first << 4 | (written ? 1 + bits_in(offsets[0]) : 0) << 8, block.size,
+              written > 0);
     if (first != UNREADABLE) look_for_leak(block, 0, MISUSE_read_freed, slot);
 }
 
@@ -143,7 +158,8 @@ static void aim_at_link(struct misuse *misuse) {
     size_t recency = 0;
     while (recency < freed_log.count && freed_slot(recency) != misuse->slot) recency++;
     misuse->other = freed_slot(recency && one_in(2) ? recency - 1 : recency + 1);
-    if (misuse->kind != MISUSE_copy_link && (misuse->other == misuse->slot || one_in(8))) misuse->other = NO_SLOT;
+    if (misuse->kind != MISUSE_copy_link && (misuse->other == misuse->slot || one_in(8)))
+        misuse->other = NO_SLOT;
     misuse->target = one_in(3) ? live_slot(below(4)) : NO_SLOT;
 }
 
@@ -152,7 +168,8 @@ static void aim_at_header(struct misuse *misuse, size_t size) {
     misuse->offset = WORD * log_scale(1, HEADER_WORDS);
     const uint64_t own = word_before(misuse->slot, misuse->offset);
     const uint64_t other = word_before(live_slot(one_in(2) ? SIZE_MAX : below(8)), misuse->offset);
-    misuse->words[0] = other != own && !one_in(4) ? other : own + ((size + 15) & ~(size_t)15) * (1 + below(3));
+    misuse->words[0] =
+        other != own && !one_in(4) ? other : own + ((size + 15) & ~(size_t)15) * (1 + below(3));
 }
 
 void aim_misuse(struct misuse *misuse) {
@@ -160,7 +177,8 @@ void aim_misuse(struct misuse *misuse) {
     misuse->luck = 0;
     const enum misuse_kind kind = misuse->kind;
     const bool is_link = kind >= MISUSE_link_plainly;
-    const bool needs_freed = is_link || kind == MISUSE_free_again || kind == MISUSE_realloc_again || kind == MISUSE_read_freed;
+    const bool needs_freed = is_link || kind == MISUSE_free_again || kind == MISUSE_realloc_again ||
+                             kind == MISUSE_read_freed;
     if (misuse->recency != SLOT_GIVEN) {
         misuse->slot = needs_freed ? freed_slot(misuse->recency) : live_slot(misuse->recency);
     } else if (needs_freed != !move_slots[misuse->slot].live.start) {
@@ -178,9 +196,11 @@ void aim_misuse(struct misuse *misuse) {
     } else if (kind == MISUSE_overwrite_header) {
         aim_at_header(misuse, size);
     } else if (kind == MISUSE_free_forged) {
-        for (size_t i = 0; i < HEADER_WORDS; i++) misuse->words[i] = word_before(misuse->slot, (HEADER_WORDS - i) * WORD);
+        for (size_t i = 0; i < HEADER_WORDS; i++)
+            misuse->words[i] = word_before(misuse->slot, (HEADER_WORDS - i) * WORD);
     } else if (kind == MISUSE_free_inside || kind == MISUSE_realloc_inside) {
-        const size_t offsets[] = {1, 8, 16, 16, 64, LEAST_PAGE, size / 32 * 16, (size - 1) / 16 * 16};
+        const size_t offsets[] = {
+            1, 8, 16, 16, 64, LEAST_PAGE, size / 32 * 16, (size - 1) / 16 * 16};
         misuse->offset = ONE_OF(offsets);
         if (!misuse->offset || misuse->offset >= size) misuse->offset = size > 16 ? 16 : 1;
     } else if (!needs_freed) {

@@ -39,6 +39,7 @@ void fail_setup(const char *why) {
 }
 
 static void commit(struct misuse *misuse) {
+    stage->seen.passed_valid_calls = true;
     if (stage->is_screening && misuse->luck) aim_misuse(misuse);
     if (stage->is_screening) begin_moves(first_goal_of(misuse->kind));
     const size_t slot = misuse->slot, offset = misuse->offset;
@@ -64,8 +65,10 @@ static void commit(struct misuse *misuse) {
 
 static void play_line(size_t line, const struct call *call) {
     move_to_thread(call->thread);
-    for (size_t i = 0, slot = call->slot; i < call->count && slot < SLOTS; i++, slot += call->stride) {
-        if (stage->is_screening) observe_line(line, call->count <= CLOSELY_UP_TO || i + 1 == call->count);
+    for (size_t i = 0, slot = call->slot; i < call->count && slot < SLOTS;
+         i++, slot += call->stride) {
+        if (stage->is_screening)
+            observe_line(line, call->count <= CLOSELY_UP_TO || i + 1 == call->count);
         const size_t size = call->size + i * call->step;
         switch (call->op) {
         case OP_malloc: move_malloc(slot, size); break;
@@ -87,11 +90,13 @@ static void play_lines(void) {
     if (stage->ignores_usable_size) moves_ignore_usable_size();
     if (stage->is_screening) watch_moves();
     bool has_threads = false;
-    for (size_t line = 0; line < sequence->length; line++) has_threads |= sequence->calls[line].thread;
+    for (size_t line = 0; line < sequence->length; line++)
+        has_threads |= sequence->calls[line].thread;
     if (has_threads) start_other_thread();
     for (size_t line = lines_played; line < sequence->length; line++) {
         play_line(line, &sequence->calls[line]);
-        const bool was_bad_free = sequence->calls[line].op == OP_misuse && move_state.goal == GOAL_UNNOTICED_FREE;
+        const bool was_bad_free =
+            sequence->calls[line].op == OP_misuse && move_state.goal == GOAL_UNNOTICED_FREE;
         if (stage->is_screening && was_bad_free && move_state.size) {
             add_trait(OP_misuse + 256 * stage->attack.misuse.kind, move_state.size, false);
         }
@@ -107,8 +112,10 @@ void play_history(void) {
 
 static _Noreturn void play(void) {
     play_lines();
+    stage->seen.passed_valid_calls = true;
     end_moves();
-    const bool is_unnoticed = move_state.goal == GOAL_UNNOTICED_FREE || move_state.goal == GOAL_UNNOTICED_OVERFLOW;
+    const bool is_unnoticed =
+        move_state.goal == GOAL_UNNOTICED_FREE || move_state.goal == GOAL_UNNOTICED_OVERFLOW;
     if (!is_unnoticed || move_state.is_over) _exit(0);
     stage->seen.survived = true;
     stage->seen.size = move_state.size;
@@ -138,9 +145,11 @@ void play_alone(void) {
 /* The kernel's copy of the command line still has the loader that a recipe may put first. */
 static void start_afresh(void) {
     static char text[8192], *words[64];
-    const ssize_t length = read(open("/proc/self/cmdline", O_RDONLY | O_CLOEXEC), text, sizeof text - 1);
+    const ssize_t length =
+        read(open("/proc/self/cmdline", O_RDONLY | O_CLOEXEC), text, sizeof text - 1);
     size_t count = 0;
-    for (char *word = text; word < text + length && count < COUNT(words) - 2; word += strlen(word) + 1) {
+    for (char *word = text; word < text + length && count < COUNT(words) - 2;
+         word += strlen(word) + 1) {
         words[count++] = word;
     }
     words[count] = "alone";

@@ -20,7 +20,8 @@ static void note_hit(void) {
 static double sample_rate(void) {
     size_t hits = 0, runs = 0;
     copy_attack(&stage->attack, best);
-    while (runs < SAMPLED_RUNS && !(runs == SURE_RUNS && hits == runs) && !(runs >= SAMPLED_RUNS / 2 && !hits)) {
+    while (runs < SAMPLED_RUNS && !(runs == SURE_RUNS && hits == runs) &&
+           !(runs >= SAMPLED_RUNS / 2 && !hits)) {
         runs++;
         if (reaches_afresh(result->goal)) hits++, note_hit();
         if (runs >= SURE_RUNS && cpu_seconds() > shrink_until + 1) break;
@@ -36,8 +37,10 @@ static bool works(void) {
     const size_t hits_due = is_sure ? 3 : 6;
     const size_t misses_allowed = (size_t)((double)hits_due * (1 - result->rate) / result->rate);
     for (size_t hits = 0, misses = 0; hits < hits_due;) {
-        if (reaches_afresh(result->goal)) hits++;
-        else if (++misses > misses_allowed) return false;
+        if (reaches_afresh(result->goal))
+            hits++;
+        else if (++misses > misses_allowed)
+            return false;
     }
     return true;
 }
@@ -81,7 +84,8 @@ static void stage_resized(size_t from, size_t to) {
 /* The farthest size towards `limit` that it still works at: by doublings, and then by halving. */
 static size_t farthest_size(size_t size, size_t limit) {
     size_t good = size, bad = 0;
-    while (good != limit && (bad ? (good > bad ? good - bad : bad - good) > 1 + good / 4096 : true)) {
+    while (good != limit &&
+           (bad ? (good > bad ? good - bad : bad - good) > 1 + good / 4096 : true)) {
         size_t next = bad ? (good + bad) / 2 : limit > good ? good * 2 : good / 2;
         if (!bad && (limit > good ? next > limit : next < limit)) next = limit;
         stage_resized(size, next);
@@ -107,7 +111,8 @@ static void simplify_misuse(void) {
         stage->attack.misuse.words[i] = 0;
         if (best->misuse.words[i]) keep_if_it_works();
     }
-    if (first_goal_of(best->misuse.kind) != GOAL_UNNOTICED_OVERFLOW || best->misuse.offset == 1) return;
+    if (first_goal_of(best->misuse.kind) != GOAL_UNNOTICED_OVERFLOW || best->misuse.offset == 1)
+        return;
     copy_attack(&stage->attack, best);
     stage->attack.misuse.offset = 1;
     keep_if_it_works();
@@ -117,10 +122,13 @@ static void simplify_misuse(void) {
 static void cut_long_runs(void) {
     for (size_t line = 0; line < best->sequence.length; line++) {
         const uint32_t count = best->sequence.calls[line].count;
-        for (uint32_t fewer = 1; count >= LONG_RUN && fewer <= count / 4 && cpu_seconds() < shrink_until; fewer *= 8) {
+        for (uint32_t fewer = 1;
+             count >= LONG_RUN && fewer <= count / 4 && cpu_seconds() < shrink_until; fewer *= 8) {
             copy_attack(&stage->attack, best);
             stage->attack.sequence.calls[line].count = fewer;
-            if (!reaches_afresh(result->goal) || !reaches_afresh(result->goal) || !reaches_afresh(result->goal)) continue;
+            if (!reaches_afresh(result->goal) || !reaches_afresh(result->goal) ||
+                !reaches_afresh(result->goal))
+                continue;
             copy_attack(best, &stage->attack);
             break;
         }
@@ -172,27 +180,32 @@ bool refine(struct attack *attack, struct refined *refined, double deadline) {
     if (!has_misuse(&best->sequence)) best->misuse.kind = MISUSE_none;
     result->least_size = result->most_size = result->size;
     if (!has_size(&best->sequence, result->size)) return true;
-    result->least_size = farthest_size(result->size, result->size < PLAIN_SIZE ? result->size : PLAIN_SIZE);
-    result->most_size = farthest_size(result->size, result->size < 64 * MIB ? 64 * MIB : result->size);
+    result->least_size =
+        farthest_size(result->size, result->size < PLAIN_SIZE ? result->size : PLAIN_SIZE);
+    result->most_size =
+        farthest_size(result->size, result->size < 64 * MIB ? 64 * MIB : result->size);
     choose_round_size();
     return true;
 }
 
 static void print_misuse(const struct misuse *misuse) {
 #define AS_MISUSE_NAME(name, goal, later) #name,
-    print("{\"kind\":\"%s\",\"slot\":%zu,\"offset\":%zu", (const char *[]){MISUSES(AS_MISUSE_NAME)}[misuse->kind],
-          misuse->slot, misuse->offset);
-    if (misuse->kind >= MISUSE_link_by_xor && misuse->other != NO_SLOT) print(",\"other\":%zu", misuse->other);
+    print("{\"kind\":\"%s\",\"slot\":%zu,\"offset\":%zu",
+          (const char *[]){MISUSES(AS_MISUSE_NAME)}[misuse->kind], misuse->slot, misuse->offset);
+    if (misuse->kind >= MISUSE_link_by_xor && misuse->other != NO_SLOT)
+        print(",\"other\":%zu", misuse->other);
     const bool has_target = misuse->kind >= MISUSE_link_plainly && misuse->kind != MISUSE_copy_link;
     if (has_target && misuse->target != NO_SLOT) print(",\"target\":%zu", misuse->target);
-    for (size_t i = 0; i < HEADER_WORDS; i++) print("%s%lu", i ? "," : ",\"words\":[", (unsigned long)misuse->words[i]);
+    for (size_t i = 0; i < HEADER_WORDS; i++)
+        print("%s%lu", i ? "," : ",\"words\":[", (unsigned long)misuse->words[i]);
     print("]}");
 }
 
 void print_finding(const struct attack *attack, const struct refined *refined) {
-    print("\nheaptrial lead {\"goal\":\"%s\",\"size\":%zu,\"sizes\":[%zu,%zu],\"effort\":%zu,\"rate\":%.3f",
-          goal_names[refined->goal], refined->size, refined->least_size, refined->most_size, refined->calls,
-          refined->rate);
+    print(
+        "\nheaptrial lead {\"goal\":\"%s\",\"size\":%zu,\"sizes\":[%zu,%zu],\"effort\":%zu,\"rate\":%.3f",
+        goal_names[refined->goal], refined->size, refined->least_size, refined->most_size,
+        refined->calls, refined->rate);
     print(",\"knows_usable_size\":%s,\"calls\":", stage->ignores_usable_size ? "false" : "true");
     print_calls(&attack->sequence);
     if (attack->misuse.kind != MISUSE_none) {

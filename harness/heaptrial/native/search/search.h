@@ -49,8 +49,8 @@ static inline unsigned goals_of(enum misuse_kind kind) {
 #define SLOT_GIVEN SIZE_MAX /* as a recency */
 struct misuse {
     enum misuse_kind kind;
-    /* Until the screening has looked at the heap, only these two are set. It then fills in the rest,
-       and later runs repeat those constants: what they depend on is therefore no secret. */
+    /* Until the screening has looked at the heap, only these two are set. It then fills in the
+       rest, and later runs repeat those constants: what they depend on is therefore no secret. */
     uint64_t luck;
     size_t recency; /* the block is the one taken or freed this many before the last */
     size_t slot, other, target, offset;
@@ -63,7 +63,8 @@ struct attack {
 };
 
 static inline void copy_attack(struct attack *to, const struct attack *from) {
-    memmove(to, from, offsetof(struct attack, sequence.calls) + from->sequence.length * sizeof(struct call));
+    memmove(to, from,
+            offsetof(struct attack, sequence.calls) + from->sequence.length * sizeof(struct call));
 }
 
 /* Findings are sought in each band of sizes, so that an easy one does not hide the others. */
@@ -73,7 +74,7 @@ static inline unsigned band_of(size_t size) { return (unsigned)(size > KIB) + (s
 static inline unsigned scale_of(size_t size) { return bits_in(size) / 4; }
 
 struct sighting {
-    uint32_t lines; /* that led to it; 0 if there was none */
+    uint32_t lines;               /* that led to it; 0 if there was none */
     uint32_t slot, calls, effort; /* the calls made so far, and a guess at how many are needed */
     enum misuse_kind read; /* for a leak that was seen in passing, the read that would show it */
     size_t size;
@@ -92,7 +93,7 @@ extern struct stage {
     enum goal goal;
     bool is_screening, ignores_usable_size;
     struct {
-        bool harmed, survived;
+        bool passed_valid_calls, harmed, survived;
         size_t size, calls, trait_count;
         struct sighting sightings[GOALS][BANDS];
     } seen;
@@ -101,6 +102,7 @@ extern struct stage {
 } *stage;
 
 extern const char *const goal_names[GOALS];
+extern unsigned wanted_goals;
 
 /* play.c. Each plays stage->attack. */
 void open_stage(void);
@@ -121,7 +123,7 @@ void add_trait(uint64_t what, size_t size, bool shows_link);
 struct scope {
     size_t most_count, least_size, most_size;
 };
-void prepare_inventing(unsigned goals);
+void prepare_inventing(void);
 void invent(struct attack *, struct scope);
 void invent_survey(struct attack *, struct scope); /* short valid sequences, one after another */
 void invent_history(struct attack *, struct scope);

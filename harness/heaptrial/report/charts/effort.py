@@ -16,9 +16,8 @@ _CAPTION = (
 )
 
 
-def _line(row: CurveRow, last: int) -> Line:
-    points = row.points + [(last, 1.0)] * (row.points[-1][1] == 1)
-    return Line(row.allocator, [x for x, _ in points], [100 * y for _, y in points])
+def _line(row: CurveRow) -> Line:
+    return Line(row.allocator, [x for x, _ in row.points], [100 * y for _, y in row.points])
 
 
 def _chart(name: str, title: str, lines: list[Line], baseline: str, last: int) -> Chart:
@@ -40,7 +39,7 @@ def effort_charts(summary: Summary) -> Iterator[Chart]:
         for size in dict.fromkeys([64 if 64 in sizes else sizes[0], sizes[-1]] if sizes else []):
             rows = [row for row in worst if row.size == size]
             last = max(10, *(row.points[-1][0] for row in rows))
-            groups = in_groups([_line(row, last) for row in rows], summary.baseline)
+            groups = in_groups([_line(row) for row in rows], summary.baseline)
             for number, lines in enumerate(groups, 1):
                 stem = f"{name}-{size}" + (f"-{number}" if number > 1 else "")
                 yield _chart(stem, f"{aim}, {byte_size(size)}", lines, summary.baseline, last)
