@@ -144,10 +144,8 @@ bool large_resize(struct window *window, size_t size) {
     int caller_errno = errno;
     bool fits = length <= old_length || (window_stretch(window, length) &&
                                          extend(window, block + old_length, length - old_length));
-    if (length < old_length) {
-        close_pages(window, block + length, old_length - length);
-        window_shorten(window, length);
-    }
+    if (length < old_length) close_pages(window, block + length, old_length - length);
+    window_shorten(window, fits ? length : old_length);
     errno = caller_errno;
     if (!fits) return false;
     size_t kept = smaller(size, old_size);
