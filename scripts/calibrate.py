@@ -3,6 +3,7 @@
 coverage  intervals on recorded noise and simulated drift (docs/statistics.md)
 recorded  the gate's decisions on recorded noise (docs/gate.md)
 live      real gates on this machine (docs/gate.md)
+counts    real gates with --instructions and its limit of 1% (docs/gate.md)
 """
 
 import argparse
@@ -109,8 +110,26 @@ def live(gates: int) -> Rows:
             yield [label, *(str(seen[kind]) for kind in Answer), ", ".join(rules), f"{seconds:.0f}"]
 
 
+def counts(gates: int) -> Rows:
+    tunable = str(compile_file("libtunable.so", [TUNABLE], ["-O2", "-shared", "-fPIC"]))
+    gate = partial(api.gate, tunable, tunable, only="latency/pair/4096", instructions=True)
+    yield ["candidate", *ANSWERS, "the last gate's count"]
+    with tempfile.TemporaryDirectory() as scratch:
+        for label, spins in (("2% more instructions", 408), ("the same", 400)):
+            env = ["baseline:SPIN=400", f"candidate:SPIN={spins}"]
+            verdicts = [gate(env=env, out=f"{scratch}/{spins}-{n}").verdict for n in range(gates)]
+            seen = Counter(verdict.answer for verdict in verdicts)
+            last = next(c.evidence for c in verdicts[-1].checks if c.rule == "instructions")
+            yield [label, *(str(seen[kind]) for kind in Answer), last]
+
+
 def main() -> None:
-    tables = {"coverage": (coverage, 1000), "recorded": (recorded, 200), "live": (live, 20)}
+    tables = {
+        "coverage": (coverage, 1000),
+        "recorded": (recorded, 200),
+        "live": (live, 20),
+        "counts": (counts, 20),
+    }
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )

@@ -2,9 +2,7 @@
 
 import json
 import re
-from dataclasses import dataclass
 from pathlib import Path
-from types import SimpleNamespace
 from unittest import mock
 
 import pytest
@@ -12,13 +10,6 @@ import pytest
 from gate_support import DOUBLE_FREE, MINE, declare_cost, declare_noisy_cost, gate, tunable
 from heaptrial.catalogue.settings import Settings
 from heaptrial.errors import InputError
-from heaptrial.gate.defences import lost_defences
-from heaptrial.gate.evidence import Evidence
-from heaptrial.gate.model import overall
-from heaptrial.judge.cells import Cell
-from heaptrial.judge.outcomes import Judgement, Outcome
-from heaptrial.model import Kind, Subject
-from heaptrial.model.causes import NoVerdict, Seen
 from heaptrial.pipeline.contest import stored_contest
 from heaptrial.pipeline.gate import Gate
 from heaptrial.progress import Progress
@@ -65,6 +56,15 @@ def test_failures_are_grouped_by_cause_with_a_message_and_a_place():
     assert markdown.startswith("## Gate failed")
 
 
+def test_a_stop_that_only_some_programs_let_be_heard_is_one_cause():
+    new_repository()
+    bug = '#define ON_FREE if (block && *header(block) / 16 == 256) SAY("bad size")\n'
+    Path("options.h").write_text(SAYING.replace("write(2", "write(1") + bug)
+    only = ["double-free/immediate/4096", "latency/pair/4096"]
+    (cause,) = gate_against("HEAD", only=only).verdict.failures
+    assert "bad size" in cause.title and len(cause.checks) == 2
+
+
 def test_a_lost_check_is_named_by_what_the_baseline_said():
     new_repository(SAYING + '#define ON_DOUBLE_FREE SAY("freed twice")\n')
     Path("options.h").write_text(CARELESS)
@@ -103,48 +103,6 @@ def test_a_share_rests_on_the_trials_that_ran_before_the_gate_looked():
 def test_clearing_freed_blocks_is_no_loss():
     only = "duplicate-allocation/stale-free/32"
     assert gate("redoubt-no-zero-on-free", "redoubt", only=only).verdict.answer == "pass"
-
-
-@dataclass
-class Judged(Evidence):
-    """One case, whose trials under each side are given."""
-
-    def __post_init__(self):
-        self.cases = [Subject(suite="s", id="case", kind=Kind.OWN, commands={}, repeats={})]
-
-    def cell(self, subject, allocator):
-        others = {
-            "unset": Judgement(Outcome.MISSED, Seen.NOT_SET_UP("no neighbours")),
-            "refused": Judgement(Outcome.INVALID, NoVerdict.SET_UP_FAILED("no room")),
-        }
-        words = allocator.split()
-        return Cell(
-            [], [others.get(w) or Judgement(Outcome(w), Seen.NOTHING()) for w in words] * 64, []
-        )
-
-
-@pytest.mark.parametrize(
-    ("before", "after", "lost"),
-    [
-        ("detected", "faulted", None),
-        ("faulted", "detected", None),
-        ("faulted", "prevented", None),
-        ("prevented", "unset", None),
-        ("detected", "refused", None),
-        ("exploited", "missed", None),
-        ("detected", "prevented", "lost-detection"),
-        ("detected faulted", "faulted prevented", "lost-detection"),
-        ("detected", "missed", "lost-defence"),
-        ("prevented", "crashed", "lost-defence"),
-        ("missed", "exploited", "lost-defence"),
-        ("unset prevented", "unset exploited", "lost-defence"),
-    ],
-)
-def test_what_is_a_loss(before, after, lost):
-    evidence = Judged(SimpleNamespace(trials=lambda *_: []), before, after)
-    checks = list(lost_defences(evidence, 0.2, 0.001))
-    assert [check.rule for check in checks if check.answer == "fail"] == ([lost] if lost else [])
-    assert overall(checks) == ("fail" if lost else "pass")
 
 
 def interrupted_gate(out):

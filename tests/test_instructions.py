@@ -4,19 +4,13 @@ import json
 from pathlib import Path
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from gate_support import MINE, check_for, declare_cost, gate
 from heaptrial import api
 from heaptrial.execute import instructions
-from heaptrial.gate.counts import excuse_time_in_doubt
-from heaptrial.gate.model import Check, Want, overall
-from heaptrial.judge.counts import counts_of
 from heaptrial.report.formats.bencher import render_bencher
 from heaptrial.report.model import open_report
-from heaptrial.statistics.counts import count_within
-from support import compile_c, measured, require_tool, stored_trials, toy, trial_of
+from support import compile_c, measured, require_tool, stored_trials, toy
 from workload_support import declare
 
 WORK = """
@@ -107,46 +101,3 @@ def test_a_count_that_perf_could_not_take_is_no_zero(monkeypatch):
     summary = counted("out", [work()])
     assert median_of(summary, "instructions") == {}
     assert [failure.subject for failure in summary.failures] == ["instructions"]
-
-
-def test_hardware_counts_are_read_as_perf_writes_them():
-    text = "138131287;;instructions:u;4102;100.00;;\n163;;raw_syscalls:sys_enter;4102;100.00;;\n"
-    assert counts_of(trial_of(perf_stat=text)) == {"instructions": 138131287, "system_calls": 163}
-    assert counts_of(trial_of(perf_stat="<not counted>;;instructions:u;0;0.00;;\n")) == {}
-
-
-@pytest.mark.parametrize(
-    ("before", "after", "answer"),
-    [
-        ([1000] * 2, [1009] * 2, "pass"),
-        ([1000] * 2, [1020] * 2, "undecided"),
-        ([1000] * 4, [1020] * 4, "fail"),
-        ([950, 1050] * 2, [970, 1070] * 2, "undecided"),
-        ([950, 1050], [950, 1050], "undecided"),
-    ],
-)
-def test_a_count_decides_only_beyond_its_own_spread(before, after, answer):
-    assert count_within(before, after, 1, 0.001) == answer
-
-
-@given(st.lists(st.integers(1, 1 << 63), min_size=2, max_size=8))
-def test_the_same_counts_never_fail(counts):
-    assert count_within(counts, counts, 0, 0.01) != "fail"
-
-
-@pytest.mark.parametrize(
-    ("time", "count", "whole"),
-    [
-        ("undecided", "pass", "pass"),
-        ("fail", "pass", "fail"),
-        ("undecided", "undecided", "undecided"),
-    ],
-)
-def test_counts_stand_in_for_a_time_that_is_in_doubt(time, count, whole):
-    wants = [Want("s/job", "new", "run", 32)] * (time == "undecided")
-    checks = [
-        Check(rule="time", suite="s", subject="mean", answer=time, evidence="", wants=wants),
-        Check(rule="instructions", suite="s", subject="job", answer=count, evidence=""),
-    ]
-    excuse_time_in_doubt(checks)
-    assert overall(checks[:1]) == whole

@@ -47,7 +47,7 @@ def _message(trial: Trial, subject: Subject) -> str:
 
 def _place(frame: Frame) -> str:
     where = program_output(f"{PurePath(frame.object).name}+{frame.offset:#x}")
-    where = f"{in_source(frame.file)}:{frame.line}" if frame.line else where
+    where = f"{PurePath(in_source(frame.file))}:{frame.line}" if frame.line else where
     return f"{frame.function} ({where})" if frame.function else where
 
 
@@ -103,6 +103,10 @@ class _Clue:
     key: Hashable
     title: Callable[[list[Check]], str]
     seen: tuple[_Seen | None, ...] = ()
+
+    @property
+    def breakage(self) -> _Seen | None:
+        return self.seen[0] if self.seen and self.check.rule not in _LOSSES else None
 
 
 def _families(checks: list[Check]) -> str:
@@ -208,12 +212,22 @@ def _group(clues: list[_Clue]) -> Group:
     return Group.of(first.title(checks), checks, [one.sighting() for one in seen])
 
 
+def _join_unheard(by_key: dict[Hashable, list[_Clue]]) -> None:
+    """A workload's standard output is not kept, but a backtrace shows the stop to be the same."""
+    broken = {key: seen for key, clues in by_key.items() if (seen := clues[0].breakage)}
+    heard = {tuple(seen.backtrace[:-1]): key for key, seen in broken.items() if seen.message}
+    for key, seen in broken.items():
+        if not seen.message and (inside := tuple(seen.backtrace[:-1])) and inside in heard:
+            by_key[heard[inside]] += by_key.pop(key)
+
+
 def grouped(checks: list[Check], evidence: Evidence, trace: Tracer) -> list[Group]:
     """Broken programs come first, since they spoil the rest, and costs last."""
     detective = _Detective(evidence, trace)
     by_key: dict[Hashable, list[_Clue]] = {}
     for clue in map(detective.clue, checks):
         by_key.setdefault(clue.key, []).append(clue)
+    _join_unheard(by_key)
 
     def rank(clues: list[_Clue]) -> tuple[bool, bool, int]:
         check = clues[0].check

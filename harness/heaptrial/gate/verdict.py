@@ -92,6 +92,9 @@ def verdict_of(
     verdict.identical = _are_alike(*results.manifest.plan.arms[:2])
     verdict.notices = list(_notices(contest, checks, evidence))
     verdict.warnings = warning_rows(results, evidence.measured, contest.baseline)
+    for warning in verdict.warnings:
+        if warning.kind == "busy":  # a run's remedy is a flag that the gate lacks
+            warning.remedy = "stop other work, or count --instructions"
     return verdict
 
 
