@@ -91,7 +91,8 @@ def main() -> None:
     if given.busy:
         truth, guesses["apps, CPU time"] = by_cpu_time(given.full), by_cpu_time(given.other)
     for label, guess in guesses.items():
-        say(label, agreements(truth, guess))
+        if guess:
+            say(label, agreements(truth, guess))
 
 
 if __name__ == "__main__":

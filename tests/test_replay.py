@@ -77,6 +77,8 @@ def test_only_a_bare_run_takes_a_part_of_apps():
     assert len(parts()[0]) >= 3
     assert parts(profile="full") == parts(suites=["apps"]) == parts(only=["lua"]) == [()]
     assert parts(suites=["micro"]) == []
+    rounds = [suite_requests(Settings(rounds=n), Progress())[-1].rounds for n in (None, 30)]
+    assert rounds == [5, 30]
 
 
 def test_real_programs_bear_the_verdict_and_the_overhead_stands_beside_them():

@@ -25,6 +25,8 @@ PROFILES = {
     "quick": Profile(trials=5, controls=2, rounds=12),
     "full": Profile(trials=20, controls=5, rounds=40),
 }
+# Real programs take long, and a bare run has two minutes for everything.
+PART_ROUNDS = 5
 
 
 def matches(pattern: str, suite: str, subject_id: str) -> bool:
@@ -76,8 +78,8 @@ class Request:
     @property
     def rounds(self) -> int:
         """Two is the least that gives an interval."""
-        settings = self.settings
-        return max(2, settings.rounds or settings.trials or PROFILES[settings.profile].rounds)
+        usual = PART_ROUNDS if self.part else PROFILES[self.settings.profile].rounds
+        return max(2, self.settings.rounds or self.settings.trials or usual)
 
 
 @dataclass(frozen=True)
