@@ -92,7 +92,14 @@ def _id_of(observation: Observation) -> str:
 
 
 def _first_index(observation: Observation) -> int:
-    return int(_digest(observation.model_dump_json())[:10], 16) * TRIALS_OF_ONE_PROGRAM
+    """Stored trials are found by this, so it can never change."""
+    content = (
+        observation.promise,
+        observation.at,
+        observation.value,
+        *map(tuple, observation.calls),
+    )
+    return int(_digest(content)[:10], 16) * TRIALS_OF_ONE_PROGRAM
 
 
 @dataclass(frozen=True)

@@ -189,7 +189,6 @@ static void adopt(uint32_t slot, const struct request *request, void *pointer, s
         expect(block_holds(pointer, block->size, 0), PROMISE_not_zeroed, 0);
     block->tag = last_tag = last_tag % 250 + 1;
     fill_block(block, block->size);
-    if (hooks.allocated) hooks.allocated(slot);
 }
 
 static void resize_to_zero(uint32_t slot, const struct request *request) {

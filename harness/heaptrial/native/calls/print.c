@@ -24,7 +24,7 @@ const char *op_name(unsigned op) {
 const char *promise_name(unsigned promise) {
 #define AS_NAME(name) #name,
     static const char *const names[] = {"none", "limited", PROMISES(AS_NAME) ANSWERS(AS_NAME)};
-    return promise < PROMISE_OWN ? names[promise] : "own";
+    return names[promise];
 }
 
 void print_calls(const struct sequence *sequence) {

@@ -22,7 +22,7 @@
 enum promise {
     PROMISE_none,
     PROMISE_limited, /* a cap or the machine ended the sequence, so it shows nothing */
-    PROMISES(AS_PROMISE) ANSWERS(AS_PROMISE) PROMISE_OWN, /* and above: the caller's */
+    PROMISES(AS_PROMISE) ANSWERS(AS_PROMISE) PROMISE_COUNT,
     PROMISE_FIRST_ANSWER = PROMISE_zero_size_null,
 };
 
@@ -59,7 +59,7 @@ struct shared {
     struct tally {
         uint64_t calls[OP_OWN];
         uint64_t sizes[65]; /* requests, by the number of bits in their size */
-        uint64_t asked[PROMISE_OWN];
+        uint64_t asked[PROMISE_COUNT];
     } tally;
     uint64_t own[512];
 };
@@ -67,7 +67,6 @@ extern struct shared *shared;
 
 extern struct hooks {
     void (*perform)(const struct call *, uint32_t slot, uint32_t i);
-    void (*allocated)(uint32_t slot);
     const char *(*name)(unsigned op);
     bool unchecked; /* raw calls: no model, and no exit handlers */
 } hooks;

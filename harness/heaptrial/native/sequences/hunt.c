@@ -49,7 +49,7 @@ static void print_tally(void) {
     print("\nheaptrial tried {");
     print_counts("calls", shared->tally.calls, OP_OWN, op_name);
     print_counts("size_bits", shared->tally.sizes, COUNT(shared->tally.sizes), NULL);
-    print_counts("asked", shared->tally.asked, PROMISE_OWN, promise_name);
+    print_counts("asked", shared->tally.asked, PROMISE_COUNT, promise_name);
     print("\"sequences\":%u,\"limited\":%u,\"skipped\":%u,\"unsettled\":%u}\n", tried, limited,
           skipped, effort.unsettled);
 }

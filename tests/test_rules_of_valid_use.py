@@ -1,0 +1,280 @@
+"""ABI checks part by part, findings, and what the gate makes of them. No process is started."""
+
+import json
+
+import pytest
+
+from heaptrial.gate.evidence import Evidence
+from heaptrial.gate.policy import Limits
+from heaptrial.gate.valid_use import abi_checks, findings
+from heaptrial.judge.conformance import judge_parts, worst_parts
+from heaptrial.judge.findings import Hunts, read_batch
+from heaptrial.model.calls import Call
+from heaptrial.summary.findings import trials_due
+from heaptrial.summary.wording import sentence
+from support import trial_of
+from synthetic import Run, said
+
+ENDINGS = {
+    "pass": ("done ", "part-ended 0"),
+    "differs": ("differs odd", "done ", "part-ended 0"),
+    "fail": ("fail wrong", "part-ended 0"),
+    "unmade": ("unmeasured no thread", "part-ended 0"),
+}
+
+
+def parted(*results, **ending):
+    parts = (line for n, result in enumerate(results) for line in (f"part {n}", *ENDINGS[result]))
+    return said("step starting", *parts, *([] if ending else ["done "]), **ending)
+
+
+def worded(parts):
+    return {name: (part.result, sentence(part.reason)) for name, part in parts.items()}
+
+
+def test_each_part_has_its_own_result():
+    facts = said(
+        *("step starting", "part-ended 0", "part a", "fail wrong", "part-ended 0"),
+        *("part b", "part-ended -1", "part c", "undefined-step odd", "part-ended -6"),
+        *("part d", "part-ended -14", "part e", "done ", "part-ended 0"),
+        *("part f", "done ", "part-ended 2", "part g", "done ", "part-ended ?"),
+        *("part a", "done ", "part-ended 0", "part h"),
+        signal=9,
+        limit="time",
+    )
+    assert worded(judge_parts(trial_of(**facts))) == {
+        "a": ("fail", "wrong"),
+        "b": ("fail", "ended by SIGHUP while b"),
+        "c": ("differs", "ended by SIGABRT while odd"),
+        "d": ("fail", "passed the time limit while d"),
+        "e": ("pass", ""),
+        "f": ("fail", "exited with status 2 while exiting"),
+        "g": ("fail", "exited with status 1 while exiting"),
+        "": ("fail", "passed the time limit while h"),
+    }
+
+
+def test_a_parts_worst_run_is_its_result():
+    trials = [trial_of(**parted("fail")), trial_of(**parted("pass", "differs"))]
+    assert worded(worst_parts(trials)) == {
+        "0": ("fail", "wrong"),
+        "1": ("differs", "odd"),
+        "": ("pass", ""),
+    }
+    assert worded(worst_parts([])) == {"": (None, "not run")}
+
+
+NEW = "abi fail wants: fails under new, and not under old: wrong"
+FORBIDDEN = "abi fail: fails under new, and the policy allows no fault: wrong"
+PASSES = "abi pass: does not fail under new"
+ALONE = "abi undecided: could not be checked under old, and fails under new: wrong"
+SHARED = "abi shared: fails under old and new alike: wrong"
+LOST = "answer fail wants: old answers as glibc does, and new no longer: odd"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "faults", "expected"),
+    [
+        (parted("pass"), parted("pass"), "any", [PASSES]),
+        (parted("fail"), parted("pass"), "new", [PASSES]),
+        (parted("pass"), parted("fail"), "any", [NEW]),
+        (parted("differs"), parted("fail"), "new", [NEW]),
+        (parted("fail", "pass"), parted("fail", "fail"), "new", [NEW]),
+        (parted(), parted("fail", "fail"), "new", [f"{NEW} (and 1 more part)"]),
+        (said("step x", "differs y", "done "), parted("fail"), "new", [NEW]),
+        (parted("fail"), parted("fail"), "new", [SHARED]),
+        (parted("fail"), parted("fail"), "any", [FORBIDDEN]),
+        (parted("unmade"), parted("fail"), "any", [FORBIDDEN]),
+        (parted("unmade"), parted("fail"), "new", [ALONE]),
+        (parted(signal=11), parted("fail"), "new", [ALONE]),
+        (parted("pass"), parted("differs"), "new", [PASSES, LOST]),
+        (parted("fail", "pass"), parted("fail", "differs"), "new", [SHARED, LOST]),
+        (parted("differs"), parted("differs"), "any", [PASSES]),
+        (parted("fail"), parted("differs"), "new", [PASSES]),
+        (
+            parted("pass"),
+            parted("unmade"),
+            "new",
+            ["abi undecided: could not be checked under new: no thread"],
+        ),
+    ],
+)
+def test_checks_are_compared_part_by_part(old, new, faults, expected):
+    run = Run()
+    run.plain("abi/a", "check", [old], [new])
+    checks = abi_checks(Evidence(run, "old", "new"), Limits(faults=faults))
+    assert [
+        f"{c.rule} {c.state}{' wants' * bool(c.wants)}: {c.evidence}" for c in checks
+    ] == expected
+
+
+TALLY = "tried " + json.dumps(
+    {"calls": {"malloc": 5000, "free": 1}, "size_bits": {}, "asked": {}}
+    | dict.fromkeys(("sequences", "limited", "skipped", "unsettled"), 1)
+)
+MALLOC, FREE = Call("malloc", size=16), Call("free")
+
+
+def finding(*calls, promise="crash", op="free", signal=6):
+    seen = {"promise": promise, "op": op, "at": 1, "signal": signal, "value": 0}
+    return "finding " + json.dumps(seen | {"calls": calls or [MALLOC, FREE]})
+
+
+def confirm(run, found, allocator, *endings):
+    for number, facts in enumerate(endings):
+        place = {"suite": "sequences", "subject": "hunt/1", "index": found.first_index + number}
+        run.add(trial_of(allocator=allocator, role="confirm", input="int", **place, **facts))
+
+
+def hunted(old, new, hits=(0, 8), trials=8, failure=None, **ending):
+    """Each side's batch said these lines, and each of new's programs failed so often."""
+    run = Run()
+    run.plain("sequences/hunt/1", "hunt", [said(*old, **ending)], [said(*new, **ending)])
+    for found in Hunts(run).findings("new"):
+        for name, count in zip(("old", "new"), hits, strict=True):
+            failed = [failure or {"exit": 1, "stderr": "its own words"}] * count
+            confirm(run, found, name, *failed, *[{"exit": 0}] * (trials - count))
+    return run
+
+
+def gated(run, faults="new"):
+    return list(findings(Evidence(run, "old", "new"), Limits(faults=faults)))
+
+
+@pytest.mark.parametrize(
+    ("old", "hits", "trials", "faults", "state", "due"),
+    [
+        ([], (0, 8), 8, "new", "fail", 0),
+        ([], (0, 7), 8, "new", "fail", 0),
+        ([], (0, 6), 8, "new", "undecided", 32),
+        ([], (0, 6), 32, "new", "undecided", 128),
+        ([], (0, 6), 128, "new", "undecided", 0),
+        ([finding()], (0, 8), 8, "new", "fail", 0),
+        ([], (8, 8), 8, "new", "shared", 0),
+        ([], (8, 8), 8, "any", "fail", 0),
+        ([], (2, 4), 8, "new", "shared", 0),
+        ([], (1, 4), 8, "new", "shared", 32),
+        ([], (0, 0), 8, "new", "undecided", 32),
+        ([], (0, 0), 32, "new", "undecided", 0),
+        ([finding(op="malloc")], (0, 0), 8, "new", "undecided", 32),
+        ([finding()], (0, 0), 8, "new", "shared", 32),
+        ([finding()], (0, 0), 8, "any", "undecided", 32),
+    ],
+)
+def test_a_findings_program_decides_whose_it_is(old, hits, trials, faults, state, due):
+    run = hunted([*old, TALLY], [finding(), TALLY], hits, trials)
+    assert [(check.rule, check.state) for check in gated(run, faults)] == [("finding", state)]
+    hunts = Hunts(run)
+    assert trials_due(hunts, hunts.findings("new")[0], "old") == due
+
+
+@pytest.mark.parametrize(
+    ("failure", "words"),
+    [
+        (None, ""),
+        ({"signal": 6, "stderr": "bad size\nmore", "stdout": "x"}, ', saying "bad size"'),
+        ({"signal": 6, "stdout": "bad size"}, ', saying "bad size"'),
+    ],
+)
+def test_a_findings_check_says_what_was_seen_and_how_to_repeat_it(failure, words):
+    (check,) = gated(hunted([TALLY], [finding(), TALLY], failure=failure))
+    file = f"findings/new/{check.subject.replace('/', '-')}.c"
+    assert check.evidence == (
+        f"valid use ends the process, in free (SIGABRT): malloc(16), then free{words}; "
+        f"{file} fails 8/8 under new, and 0/8 under old"
+    )
+    assert (check.suite, check.seed, check.only) == ("sequences", 1, ["sequences/hunt"])
+
+
+@pytest.mark.parametrize("failure", [{"start_error": "no compiler"}, {"signal": 9}])
+def test_a_program_that_says_nothing_is_no_hit(failure):
+    (check,) = gated(hunted([TALLY], [finding(), TALLY], failure=failure))
+    assert check.state == "undecided" and check.evidence.endswith("; its program could not be run")
+
+
+def test_an_allowed_answer_counts_only_if_it_is_new():
+    lines = [finding(promise="free_sets_errno", signal=0), TALLY]
+    lost, hunt = gated(hunted([TALLY], lines))
+    assert (lost.rule, lost.state) == ("answer", "fail")
+    assert "free; the standards allow that, and glibc does not do it; findings/" in lost.evidence
+    assert (hunt.rule, hunt.name, hunt.state, hunt.seed) == ("finding", "sequences/hunt", "pass", 1)
+    assert hunt.evidence == "no finding in 5,001 calls of 2 entry points, under new"
+    assert gated(hunted([TALLY], lines, (8, 8)), "any") == [hunt]
+
+
+DIED = "the process that forks each sequence ended by SIGSEGV"
+UNFINISHED = "undecided: could not be finished under new: "
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "signal", "expected"),
+    [
+        ([TALLY], [], 11, f"fail: works under old, and not under new: {DIED}"),
+        ([], [], 11, UNFINISHED + DIED),
+        ([TALLY], [], 9, UNFINISHED + "killed from outside, as when memory runs out"),
+        ([TALLY], ["finding {", TALLY], 11, UNFINISHED + "the hunt's report was garbled"),
+    ],
+)
+def test_a_hunt_that_did_not_finish_is_no_pass(old, new, signal, expected):
+    (check,) = gated(hunted(old, new, signal=signal))
+    assert (check.subject, f"{check.state}: {check.evidence}") == ("hunt/1", expected)
+
+
+def test_a_hunt_that_never_ran_is_undecided_and_no_hunt_is_no_check():
+    run = Run()
+    assert gated(run) == []
+    run.plain("sequences/hunt/1", "hunt", [said(TALLY)], [])
+    assert [f"{check.state}: {check.evidence}" for check in gated(run)] == [UNFINISHED + "not run"]
+
+
+@pytest.mark.parametrize("rest", [[], ["finding {"]])
+def test_a_batch_keeps_what_it_saw_before_it_failed(rest):
+    batch = read_batch(trial_of(**said(finding(), *rest, signal=11)))
+    assert (len(batch.observations), batch.tally) == (1, None)
+
+
+BUSY, FORK = Call("busy_malloc"), Call("fork")
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "groups"),
+    [
+        (finding(), finding(MALLOC._replace(slot=7, times=3, size=31, extra=5), FREE), 1),
+        (finding(), finding(Call("touch", size=64), Call("repeat"), FREE, Call("end")), 1),
+        (finding(), finding(MALLOC._replace(size=32), FREE), 2),
+        (finding(), finding(MALLOC, FREE._replace(thread=1)), 2),
+        (finding(FREE._replace(thread=2)), finding(FREE._replace(thread=1)), 1),
+        (finding(), finding(signal=11), 2),
+        (finding(), finding(op="malloc"), 2),
+        (finding(Call("memalign", extra=64)), finding(Call("memalign", extra=128)), 2),
+        (finding(Call("malloc_trim", size=1)), finding(Call("malloc_trim", size=999)), 1),
+        (finding(BUSY, MALLOC), finding(Call("busy_calloc"), Call("valloc")), 1),
+        (finding(BUSY, MALLOC), finding(BUSY, FORK, MALLOC), 2),
+        (finding(promise="memory_growth"), finding(promise="memory_growth", op="end"), 1),
+    ],
+)
+def test_findings_that_need_the_same_are_one(one, other, groups):
+    assert len(Hunts(hunted([], [one, other], trials=0, hits=(0, 0))).findings("new")) == groups
+
+
+def test_the_shortest_of_a_group_stands_for_it_until_a_program_has_run():
+    lines = [finding(MALLOC, FREE, FREE), finding(MALLOC._replace(times=2), FREE)]
+    run = hunted([], lines, trials=0, hits=(0, 0))
+    lane = run.manifest.plan.subjects[0]
+    (found,) = Hunts(run).findings("new")
+    assert found.observation.calls == [MALLOC._replace(times=2), FREE]
+    run.ran(lane, "new", "run", said(finding()))
+    assert Hunts(run).findings("new")[0].observation.calls == [MALLOC, FREE]
+    confirm(run, found, "new", {"exit": 1})
+    assert Hunts(run).findings("new") == [found]
+
+
+@pytest.mark.parametrize(("trials", "missing"), [(3, 10), (8, 0), (32, 0)])
+def test_a_program_is_owed_eight_trials_under_its_allocator_and_the_baseline(trials, missing):
+    assert Hunts(hunted([], [finding()], (0, 0), trials)).missing_trials() == missing
+
+
+def test_stored_findings_keep_their_ids_and_their_trials():
+    leak, crash = Hunts(hunted([], [finding(), finding(promise="address_growth")])).findings("new")
+    assert (crash.id, leak.id) == ("crash/free/415503", "address-growth/loop/415503")
+    assert crash.first_index == 500155997093888
