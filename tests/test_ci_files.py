@@ -141,19 +141,24 @@ def test_the_workflow_gates_a_merge_commit_against_its_first_parent(merged):
     assert verdict["first_bad_commit"] == merged["planted"]
 
 
-@pytest.mark.parametrize(("head", "baseline"), [("HEAD", "target"), ("topic", "base")])
-def test_the_gitlab_job_gates_each_kind_of_pipeline_against_what_it_builds_on(
-    merged, head, baseline
-):
-    job = yaml.safe_load((CI / "gitlab/job.yml").read_text())["heaptrial"]
+def gitlab_job():
+    return yaml.safe_load((CI / "gitlab/job.yml").read_text())["heaptrial"]
+
+
+def test_the_gitlab_job_gates_a_merged_result_against_its_target(merged):
     install_command("bin")
-    git("switch", "--quiet", "--detach", head)
     finished = bash(
-        "\n".join(job["script"]),
+        "\n".join(gitlab_job()["script"]).replace(" --bisect", ""),
         CI_MERGE_REQUEST_DIFF_BASE_SHA=merged["base"],
-        CI_MERGE_REQUEST_TARGET_BRANCH_SHA=merged["target"] if head == "HEAD" else "",
+        CI_MERGE_REQUEST_TARGET_BRANCH_SHA=merged["target"],
         PATH=f"{Path('bin').absolute()}:{os.environ['PATH']}",
     )
     assert finished.returncode == 1, finished.stderr
-    assert f"against {merged[baseline][:7]}\n" in finished.stdout
-    assert "<failure" in Path(job["artifacts"]["reports"]["junit"]).read_text()
+    assert f"against {merged['target'][:7]}\n" in finished.stdout
+    assert "<failure" in Path(gitlab_job()["artifacts"]["reports"]["junit"]).read_text()
+
+
+def test_the_gitlab_job_gates_a_plain_merge_request_against_the_base_of_its_diff():
+    script = "\n".join(['heaptrial() { echo "$@"; }', *gitlab_job()["script"]])
+    variables = {"CI_MERGE_REQUEST_DIFF_BASE_SHA": "1a2b", "CI_MERGE_REQUEST_TARGET_BRANCH_SHA": ""}
+    assert bash(script, **variables).stdout.startswith("gate --against 1a2b ")

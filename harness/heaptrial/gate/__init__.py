@@ -1,1 +1,1 @@
-"""Holds a candidate allocator to a baseline and a policy: pass, fail or cannot decide."""
+"""Holds a candidate allocator to a baseline and a policy: pass, fail or undecided."""

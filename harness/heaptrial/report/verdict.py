@@ -23,10 +23,10 @@ _STATES = {
 }
 _COST_RULES = ("time", "budget")
 _GAINED = {
-    "stopped": "stopped more often",
-    "detected": "detected more often",
-    "mended": "mended",
-    "instructions": "run fewer instructions",
+    "stopped": "cases are stopped more often",
+    "detected": "cases are detected more often",
+    "mended": "ABI checks are mended",
+    "instructions": "workloads run fewer instructions",
 }
 
 
@@ -154,4 +154,4 @@ def properties_table(verdict: Verdict) -> Table:
     ]
     notes = ["Each property, with its block size. Only a bound in the policy makes one fail."]
     columns = [verdict.baseline, verdict.candidate]
-    return Table("Properties that changed", "property", columns, rows, notes=notes)
+    return Table("Properties that changed", "property", columns, rows, notes=notes if rows else [])
