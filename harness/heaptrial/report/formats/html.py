@@ -25,6 +25,7 @@ from heaptrial.report.tables.counts import counts_table
 from heaptrial.report.tables.model import Table
 from heaptrial.report.tables.replays import replay_table
 from heaptrial.report.tables.searches import goals_table
+from heaptrial.report.tables.tried import tried_table
 from heaptrial.summary.model import ConformanceRow, Summary
 from heaptrial.text import counted, printable
 
@@ -96,7 +97,7 @@ def _abi_reasons(rows: dict[str, ConformanceRow]) -> dict[tuple[str, str], list[
 
 def _tables(summary: Summary) -> dict[str, object]:
     return {
-        "overview": scorecard.overview(summary),
+        "overview": scorecard.overview(summary) or tried_table(summary),
         "cost": scorecard.cost_summary(summary),
         "tallies": security.tally_tables(summary),
         "properties": features.properties_table(summary),
