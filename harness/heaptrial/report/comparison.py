@@ -90,17 +90,34 @@ def render_html(comparison: Comparison, links: dict[str, str]) -> str:
     return page.render(runs=comparison.runs, links=links, tables=tables(comparison, True))
 
 
+def _grid(table: Table) -> RichTable:
+    grid = RichTable(box=None, pad_edge=False)
+    for title in (table.corner, *table.columns):
+        grid.add_column(Text(printable(title).replace(", ", "\n")), overflow="fold")
+    for row in table.rows:
+        texts = (row.label, *(cell.text for cell in row.cells))
+        grid.add_row(*(Text(one_line(text, 400)) for text in texts))
+    return grid
+
+
+def _parts(table: Table, width: int) -> Iterator[Table]:
+    """Runs that do not fit beside the others follow in another table, so that no figure wraps."""
+    if table.corner == "run":  # sentences, which may wrap
+        return iter([table])
+    widths = [
+        2 + max(*map(len, title.split(", ")), *(len(row.cells[i].text) for row in table.rows))
+        for i, title in enumerate(table.columns)
+    ]
+    labels = max(len(table.corner), *(len(row.label) for row in table.rows))
+    return replace(table, repeated=int(table.corner == "case")).split(widths, width - labels)
+
+
 def print_comparison(comparison: Comparison, console: Console) -> None:
     for table in tables(comparison):
         console.print(Text(f"\n{table.title}", "bold underline"))
-        grid = RichTable(box=None, pad_edge=False)
-        for title in (table.corner, *table.columns):
-            grid.add_column(Text(printable(title).replace(", ", "\n")), overflow="fold")
-        for row in table.rows[:TERMINAL_ROWS]:
-            texts = (row.label, *(cell.text for cell in row.cells))
-            grid.add_row(*(Text(one_line(text, 400)) for text in texts))
         if table.rows:
-            console.print(grid)
+            for part in _parts(replace(table, rows=table.rows[:TERMINAL_ROWS]), console.width):
+                console.print(_grid(part))
         if (more := len(table.rows) - TERMINAL_ROWS) > 0:
             console.print(Text(f"and {more:,} more, in the report", "dim"))
         for note in table.notes:

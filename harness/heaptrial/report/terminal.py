@@ -3,6 +3,7 @@
 import textwrap
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import accumulate
 
 from rich.cells import cell_len
 from rich.console import Console
@@ -144,8 +145,18 @@ def _tables(summary: Summary) -> list[Table]:
     ]
 
 
+def narrowed(table: Table) -> Table:
+    """Without the last columns, if they would not fit. For a table whose rows are allocators."""
+    widths = _widths(_for_terminal(table), 1)
+    kept = sum(total <= WIDTH - LABEL_WIDTH for total in accumulate(widths))
+    if not (dropped := table.columns[kept:]):
+        return table
+    note = f"Only in the report, for width: {'; '.join(dropped)}."
+    return table.with_columns(list(range(kept)), [*table.notes, note])
+
+
 def table_lines(tables: list[Table]) -> Iterator[Text]:
-    """Tables of the same columns, aligned with each other if they fit, and then their notes."""
+    """Tables of the same columns, aligned with each other if they fit. Each note is given once."""
     tables = [_for_terminal(table) for table in tables if table]
     room = WIDTH - LABEL_WIDTH
     for gap in (_GAP, 1):
@@ -153,15 +164,18 @@ def table_lines(tables: list[Table]) -> Iterator[Text]:
         shared = [max(column) for column in zip(*each, strict=True)]
         if sum(shared) <= room:
             break
+    said: set[str] = set()
     for table in tables:
         if sum(shared) <= room:
             yield from _part_lines(table, shared)
         else:
             for part in table.split(_widths(table), room):
                 yield from _part_lines(part, _widths(part))
+        for note in table.notes:
+            if note not in said:
+                said.add(note)
+                yield from _wrapped(note, "dim")
     yield Text()
-    for note in dict.fromkeys(note for table in tables for note in table.notes):
-        yield from _wrapped(note, "dim")
 
 
 def _verdict(summary: Summary) -> list[str]:
@@ -176,7 +190,7 @@ def print_scorecard(summary: Summary, console: Console) -> None:
     overview = scorecard.overview(summary) if len(summary.allocators) > _SIDE_BY_SIDE else None
     lines = [
         *table_lines(_tables(summary)),
-        *(table_lines([overview]) if overview else ()),
+        *(table_lines([narrowed(overview)]) if overview else ()),
         *_listed("Verdict:", _verdict(summary), "bold"),
         *_listed("Findings:", findings.finding_lines(summary), "bold"),
         *_listed("Caveats:", notes.caveats(summary), "bold"),

@@ -62,7 +62,7 @@ class Table:
     def figure_rows(self) -> list[Row]:
         return [row for row in self.rows if not row.is_heading]
 
-    def _with_columns(self, positions: list[int], notes: list[str]) -> "Table":
+    def with_columns(self, positions: list[int], notes: list[str]) -> "Table":
         rows = [
             replace(row, cells=[row.cells[i] for i in positions]) if row.cells else row
             for row in self.rows
@@ -86,4 +86,4 @@ class Table:
             room -= 1
             parts = self._fill(widths, room)
         for part in parts:
-            yield self._with_columns(part, self.notes if part is parts[-1] else [])
+            yield self.with_columns(part, self.notes if part is parts[-1] else [])
