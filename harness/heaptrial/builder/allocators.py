@@ -19,6 +19,7 @@ from heaptrial.catalogue.recipe import Recipe
 from heaptrial.catalogue.specs import Allocator
 from heaptrial.errors import BuildError, InputError, UnavailableError
 from heaptrial.model import Arm
+from heaptrial.paths import user_path
 from heaptrial.progress import Progress
 from heaptrial.text import suggestion
 
@@ -140,7 +141,7 @@ def build_allocator(allocator: Allocator, progress: Progress) -> Arm:
             f"the system's {soname}",
         )
     elif source.library is not None:
-        path = allocator.folder / source.library
+        path = allocator.folder / user_path(source.library)
         tree, origin = path.parent, "a ready-made library"
     else:
         fetched = fetch(allocator, progress)

@@ -11,6 +11,7 @@ from heaptrial.builder.trees import tree_digest
 from heaptrial.catalogue.recipe import Source
 from heaptrial.catalogue.specs import Allocator
 from heaptrial.errors import InputError
+from heaptrial.paths import user_path
 from heaptrial.progress import Progress
 
 
@@ -24,7 +25,7 @@ class Revisions(Repository):
                 f"{allocator.name}: to build a revision, its recipe needs 'folder' under [source]",
                 advice="heaptrial init writes such a recipe",
             )
-        source = (allocator.folder / folder).resolve()
+        source = (allocator.folder / user_path(folder)).resolve()
         if not source.is_dir():
             raise InputError(f"{allocator.spec}: source.folder: {source} is not a folder")
         super().__init__(source, progress)

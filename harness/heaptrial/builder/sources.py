@@ -11,6 +11,7 @@ from heaptrial.builder.trees import tree_digest
 from heaptrial.catalogue.recipe import Need
 from heaptrial.catalogue.specs import Allocator
 from heaptrial.errors import InputError
+from heaptrial.paths import user_path
 from heaptrial.progress import Progress
 
 
@@ -33,7 +34,7 @@ def _fetch_commit(address: str, commit: str, base: Path, tree: Path, log: Path) 
 def fetch(allocator: Allocator, progress: Progress) -> Fetched:
     source = allocator.recipe.source
     if source.folder is not None:
-        tree = (allocator.folder / source.folder).resolve()
+        tree = (allocator.folder / user_path(source.folder)).resolve()
         if not tree.is_dir():
             raise InputError(f"{allocator.spec}: source.folder: {tree} is not a folder")
         key = tree_digest(tree)

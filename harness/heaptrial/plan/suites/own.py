@@ -33,7 +33,8 @@ def case_subject(request: Request, case: Case, program: Path) -> Subject:
 
 def case_subjects(request: Request) -> list[Subject]:
     folder = request.folder or data_folder("exploits") / request.suite
-    cases = [case for case in find_cases(folder, request.suite) if request.wants(case.id)]
+    found = find_cases(folder, request.suite)
+    cases = [case for case in found if request.wants(case.id, case.header.summary)]
     programs = compile_cases(case.source for case in cases) if cases else {}
     return [case_subject(request, case, programs[case.source]) for case in cases]
 

@@ -14,7 +14,7 @@ from heaptrial.plan.workloads import sources_of, workload_subject
 
 def workload_subjects(request: Request) -> list[Subject]:
     folder = request.folder or data_folder("workloads") / request.suite
-    workloads = [workload for workload in find_workloads(folder) if request.wants(workload.id)]
+    workloads = [w for w in find_workloads(folder) if request.wants(w.id, w.declaration.summary)]
     compiled = compile_workloads(source for w in workloads for source in sources_of(w))
     was_asked_for = bool(request.settings.suites or request.settings.only)
     subjects = []
