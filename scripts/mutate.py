@@ -15,7 +15,7 @@ from collections import Counter
 from pathlib import Path
 
 REPOSITORY = Path(__file__).resolve().parent.parent
-GATE_RULES = ("bounds", "breakage", "costs", "defences", "evidence", "rules", "valid_use")
+GATE_RULES = ("bounds", "breakage", "costs", "counts", "defences", "evidence", "rules", "valid_use")
 MUTATED = ["judge/*", "statistics/*", *(f"gate/{name}.py" for name in GATE_RULES)]
 LEAST_KILLED = 0.9
 
