@@ -1,7 +1,7 @@
 """Runs every shipped allocator, then rewrites reports/ and the scorecard in README.md.
 
 Any other option goes to `heaptrial run`. Nothing is rewritten unless the run has finished, holds
-every shipped allocator, and gives reports that name no path and no machine.
+the allocators that the README shows, and gives reports that name no path and no machine.
 """
 
 import argparse
@@ -9,6 +9,7 @@ import re
 import socket
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 from heaptrial.catalogue.specs import shipped_recipes
@@ -16,15 +17,21 @@ from heaptrial.errors import EXIT_NOT_MEASURED, HeaptrialError, InputError
 from heaptrial.report import notes
 from heaptrial.report.charts.style import CHARTS
 from heaptrial.report.escaping import markdown_text
-from heaptrial.report.formats.json import render_json
-from heaptrial.report.formats.markdown import render_whole_markdown, scorecard_markdown
-from heaptrial.report.markdown import chart_markdown
+from heaptrial.report.formats.markdown import render_whole_markdown
+from heaptrial.report.markdown import markdown_table
 from heaptrial.report.model import Report, open_report
+from heaptrial.report.tables.model import Table
+from heaptrial.report.tables.scorecard import overview
 from heaptrial.store.folder import new_folder, write_whole
+from heaptrial.summary.model import Summary
 from heaptrial.text import one_line
 
 REPOSITORY = Path(__file__).resolve().parent.parent
 START, END = "<!-- scorecard:start -->", "<!-- scorecard:end -->"
+FRONT = ["glibc", "jemalloc", "scudo", "hardened_malloc", "redoubt"]
+FRONT_COLUMNS = ["stopped", "apps, time", "apps, peak RSS", "weighted overhead, pair"]
+MEMORY_CHARTS = 4
+MAX_BYTES = 2_000_000
 
 _LOCAL_PATH = r"(?<![\w./<])/(?:home|root|tmp|var/tmp|opt|mnt|srv|Users)/\S*"
 
@@ -65,14 +72,26 @@ def check_names_no_machine(files: dict[str, str], report: Report) -> None:
             raise InputError(f"{name} would name this machine, in '{one_line(found[0], 80)}'")
 
 
-def readme_part(report: Report) -> str:
-    summary = report.summary
+def front_table(summary: Summary) -> Table:
+    whole = overview(summary)
+    places = [place for place, name in enumerate(whole.columns) if name in FRONT_COLUMNS]
+    said = (
+        "Stopped is the share of heap misuses that a check, a fault or the layout kept from doing "
+        "harm. Apps are real programs; the weighted overhead is of malloc and free alone. Costs "
+        "are against glibc, with 95% intervals."
+    )
+    table = whole.with_columns(places, [said])
+    rows = {row.label: row for row in table.rows}
+    return replace(table, rows=[rows[name] for name in FRONT if name in rows])
+
+
+def readme_part(summary: Summary) -> str:
     blocks = [
-        scorecard_markdown(summary),
-        *(chart_markdown(chart, "reports/") for chart in report.charts["tradeoff"][:1]),
+        f"![Security against cost](reports/{CHARTS}/security-against-cost.svg)",
+        markdown_table(front_table(summary)),
         *(f"**Warning:** {markdown_text(text)}" for text in notes.warnings(summary)),
-        f"{markdown_text(notes.byline(summary))} [The whole report](reports/report.md) shows each "
-        "family and workload, and where each allocator loses.",
+        f"{markdown_text(notes.byline(summary))} [The whole report](reports/report.md) has every "
+        "allocator, its caveats, and where it loses.",
     ]
     return "\n\n".join([START, *blocks, END])
 
@@ -80,16 +99,20 @@ def readme_part(report: Report) -> str:
 def publish(report: Report, repository: Path) -> None:
     readme, reports = repository / "README.md", repository / "reports"
     before, after = around_scorecard(readme)
-    files = {"summary.json": render_json(report), "report.md": render_whole_markdown(report)}
+    # A chart of memory for every workload would be most of the bytes, and is seldom read.
+    report.charts["memory"][MEMORY_CHARTS:] = []
+    files = {"report.md": render_whole_markdown(report)}
     for charts in report.charts.values():
         files |= {f"{CHARTS}/{chart.name}.svg": chart.svg.decode() for chart in charts}
     check_names_no_machine(files, report)
+    if (size := sum(len(text.encode()) for text in files.values())) > MAX_BYTES:
+        raise InputError(f"the report would take {size:,} bytes, and may take {MAX_BYTES:,}")
     for name, text in files.items():
         write_whole(reports / name, text)
     for chart in (reports / CHARTS).glob("*.svg"):
         if f"{CHARTS}/{chart.name}" not in files:
             chart.unlink()
-    write_whole(readme, before + readme_part(report) + after)
+    write_whole(readme, before + readme_part(report.summary) + after)
 
 
 def main() -> None:
@@ -102,7 +125,7 @@ def main() -> None:
     try:
         around_scorecard(REPOSITORY / "README.md")
         report = open_report(arguments.folder or measure(arguments.out or new_folder(), options))
-        check_is_whole(report, list(shipped_recipes()))
+        check_is_whole(report, FRONT)
         publish(report, REPOSITORY)
     except HeaptrialError as error:
         parser.exit(error.exit_status, f"{parser.prog}: {error}\n")
