@@ -20,7 +20,8 @@ from heaptrial.errors import InputError
 from heaptrial.report.formats import EXPORTERS, write_reports
 from heaptrial.report.formats.markdown import MAX_CHARACTERS, render_whole_markdown
 from heaptrial.report.model import open_report
-from heaptrial.report.terminal import print_scorecard
+from heaptrial.report.tables.model import Cell, Row, Table
+from heaptrial.report.terminal import narrowed, print_scorecard
 from heaptrial.text import printable
 from stored_runs import (
     CASE,
@@ -110,8 +111,17 @@ def test_every_format_renders_a_part_of_a_run_with_a_dead_allocator(suites):
             trial["stdout"] = ""
     kept = [t for t in trials if t["allocator"] != "scudo" or t["suite"] == "proof"]
     report = open_report(write_run("o", manifest, kept))
-    for text in (on_terminal(report.summary), *(render(report) for render in EXPORTERS.values())):
+    texts = {name: render(report) for name, render in EXPORTERS.items()}
+    assert "scudo" not in texts.pop("bencher")  # it has room for figures only
+    for text in (on_terminal(report.summary), *texts.values()):
         assert "not in effect" in text
+
+
+def test_a_table_of_allocators_drops_its_last_columns_and_says_so():
+    names = [f"column-{number}" for number in range(12)]
+    table = narrowed(Table("t", "allocator", names, [Row("mine", [Cell("+1234.5%")] * 12)]))
+    assert table.columns == names[:8]
+    assert table.notes == ["Only in the report, for width: " + "; ".join(names[8:]) + "."]
 
 
 def test_six_allocators_stand_side_by_side_and_sixteen_still_fit(crowded, hostile):
