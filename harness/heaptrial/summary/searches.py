@@ -8,6 +8,7 @@ from pydantic import BaseModel
 from heaptrial.judge.leads import Candidate, Search
 from heaptrial.model import Role
 from heaptrial.model.attacks import Aim, Lead, Way
+from heaptrial.model.calls import ALIGNING
 from heaptrial.statistics.decisions import Rate
 from heaptrial.summary.findings import FINDINGS, FindingRow, rate_fields
 from heaptrial.summary.numbers import byte_size, share_range
@@ -71,6 +72,8 @@ def needs(lead: Lead) -> str:
     least, most = lead.sizes
     if least != most:
         parts[0] += f" (seen from {_size(least)} to {_size(most)})"
+    if alignment := max(call.extra * (call.op in ALIGNING) for call in lead.calls):
+        parts.append(f"an alignment of {_size(alignment)}")
     if any(call.thread for call in lead.calls):
         parts.append("a second thread")
     if lead.misuse:

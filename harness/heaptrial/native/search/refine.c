@@ -16,16 +16,21 @@ static void note_hit(void) {
     result->calls = stage->seen.calls;
 }
 
-/* Stops early when every run hits, or none does. */
+/* Stops early when every run hits, or none does. The effort is the most that a hit took. */
 static double sample_rate(void) {
-    size_t hits = 0, runs = 0;
+    size_t hits = 0, runs = 0, most_calls = 0;
     copy_attack(&stage->attack, best);
     while (runs < SAMPLED_RUNS && !(runs == SURE_RUNS && hits == runs) &&
            !(runs >= SAMPLED_RUNS / 2 && !hits)) {
         runs++;
-        if (reaches_afresh(result->goal)) hits++, note_hit();
+        if (reaches_afresh(result->goal)) {
+            hits++;
+            note_hit();
+            if (result->calls > most_calls) most_calls = result->calls;
+        }
         if (runs >= SURE_RUNS && cpu_seconds() > shrink_until + 1) break;
     }
+    result->calls = most_calls;
     return hits < LEAST_HITS ? 0 : (double)hits / (double)runs;
 }
 
