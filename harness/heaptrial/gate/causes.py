@@ -215,10 +215,11 @@ def _group(clues: list[_Clue]) -> Group:
 def _join_unheard(by_key: dict[Hashable, list[_Clue]]) -> None:
     """A workload's standard output is not kept, but a backtrace shows the stop to be the same."""
     broken = {key: seen for key, clues in by_key.items() if (seen := clues[0].breakage)}
-    heard = {tuple(seen.backtrace[:-1]): key for key, seen in broken.items() if seen.message}
+    stops = {key: (ending(seen.trial), *seen.backtrace[:-1]) for key, seen in broken.items()}
+    heard = {stops[key]: key for key, seen in broken.items() if seen.message}
     for key, seen in broken.items():
-        if not seen.message and (inside := tuple(seen.backtrace[:-1])) and inside in heard:
-            by_key[heard[inside]] += by_key.pop(key)
+        if not seen.message and seen.backtrace[1:] and stops[key] in heard:
+            by_key[heard[stops[key]]] += by_key.pop(key)
 
 
 def grouped(checks: list[Check], evidence: Evidence, trace: Tracer) -> list[Group]:
