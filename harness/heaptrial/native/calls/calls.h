@@ -66,7 +66,7 @@ enum trait {
     X(leave, 0)  /* the thread returns, and makes its later calls from a key's destructor */ \
     X(join, 0)   /* the thread ends; a later line for it starts another */ \
     X(repeat, OPENS) X(fork, OPENS) /* `count` times; who forks is the child's thread 0 */ \
-    X(screen, OPENS) /* repeats for as long as the process grows */ \
+    X(screen, OPENS) /* repeats while the process grows; `size` ms longer than usual */ \
     X(cycle, OPENS)  /* windows of `count` rounds; none may add `size` bytes of measure `extra` */ \
     X(end, 0)
 

@@ -35,6 +35,7 @@ void screen_growth(const struct call *call, size_t from, size_t to) {
     if (!run_rounds(call->count, from, to)) return;
     footprint(); /* its own code becomes resident */
     struct footprint before = footprint(), last = {0};
+    const double seconds = SCREEN_SECONDS + (double)call->size / 1000;
     bool is_resident = true, is_mapped = true;
     for (size_t window = 0;; window++) {
         const size_t rounds = (size_t)call->count << window;
@@ -50,7 +51,7 @@ void screen_growth(const struct call *call, size_t from, size_t to) {
         }
         if (!is_resident && !is_mapped) return;
         if (grown.resident >= AMPLE_RESIDENT ||
-            (window >= FIRST_JUDGED_WINDOW && cpu_seconds() >= SCREEN_SECONDS)) {
+            (window >= FIRST_JUDGED_WINDOW && cpu_seconds() >= seconds)) {
             if (is_resident) conclude(PROMISE_memory_growth, grown.resident * 1024 / rounds);
             conclude(PROMISE_address_growth, grown.mapped * 1024 / rounds);
         }

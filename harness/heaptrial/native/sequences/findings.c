@@ -3,16 +3,17 @@
 
 #include "sequences.h"
 
-/* CPU time for shrinking one finding: less, once a batch has spent much on the others. */
+/* CPU time for shrinking one finding: less for an answer, or late in a costly batch. */
 #define FINDING_SECONDS 2.0
 #define AMPLE_SECONDS 4.0
 #define HURRIED_SECONDS 0.2
 /* After this, only a new promise or function is followed up, and no longer a new setting. */
-#define VARIANT_SECONDS 1.5
+#define VARIANT_SECONDS 1.0
 #define FLAKY_TRIES 6
 #define RACE_REPEATS 4
 #define SHORT_PATIENCE_MS 200
 #define MOST_SUSPICIONS 2
+#define SECOND_LOOK_MS 120
 #define WIDTH 256
 #define WINDOW_BYTES (8 * MIB)
 #define WINDOW_ROUNDS 4096
@@ -98,6 +99,16 @@ static void hasten(struct sequence *sequence, struct verdict verdict) {
         struct call *call = &sequence->calls[at];
         if (call->op == OP_screen && call->count > rounds) call->count = (uint32_t)rounds;
     }
+}
+
+/* Most growth is a cache filling, and a longer look dismisses it for less than shrinking costs. */
+static bool keeps_growing(const struct sequence *sequence, struct verdict verdict) {
+    static struct sequence longer;
+    longer = *sequence;
+    for (size_t at = 0; at < longer.length; at++) {
+        if (longer.calls[at].op == OP_screen) longer.calls[at].size = SECOND_LOOK_MS;
+    }
+    return shows(&longer, &(struct quarry){verdict, .tries = 1});
 }
 
 /* Many blocks for each one, so that a leak of a few bytes adds up in few rounds. */
@@ -187,12 +198,12 @@ void follow_up(const struct sequence *found, struct verdict verdict) {
         effort.unsettled++;
         return;
     }
-    if (!grows && !is_new(found, verdict)) return;
+    if (grows ? !keeps_growing(found, verdict) : !is_new(found, verdict)) return;
     const double began = cpu_seconds();
     const struct tally tried = shared->tally;
     const unsigned patience = patience_ms;
-    const double seconds =
-        grows || effort.seconds < AMPLE_SECONDS ? FINDING_SECONDS : HURRIED_SECONDS;
+    const bool has_time = verdict.promise < PROMISE_FIRST_ANSWER && effort.seconds < AMPLE_SECONDS;
+    const double seconds = grows || has_time ? FINDING_SECONDS : HURRIED_SECONDS;
     struct quarry quarry = {verdict, .tries = 1, .deadline = began + seconds};
     sequence = *found;
     repeat_races(&sequence);
@@ -209,9 +220,10 @@ void follow_up(const struct sequence *found, struct verdict verdict) {
     /* A busy thread may die during any line. */
     if (verdict.promise == PROMISE_crash && has_trait(&sequence, BUSY))
         quarry.verdict.op = OP_await;
-    if (!grows || (is_steady && prove_growth(&sequence, &quarry)))
-        report(&sequence, quarry.verdict);
-    suspicions += grows && is_steady;
+    const bool is_real = !grows || (is_steady && prove_growth(&sequence, &quarry));
+    if (is_real) report(&sequence, quarry.verdict);
+    /* One that came to nothing is the last, since the next would be the same quarantine. */
+    if (grows && is_steady) suspicions += is_real ? 1 : MOST_SUSPICIONS;
     patience_ms = patience;
     shared->tally = tried;
     effort.seconds += cpu_seconds() - began;
