@@ -4,13 +4,13 @@ import math
 from collections import Counter
 from collections.abc import Iterator
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from heaptrial.judge.counters import counters_of
 from heaptrial.judge.counts import counted_metrics
 from heaptrial.judge.proof import unproved
 from heaptrial.judge.timing import metrics_of, workload_failure
-from heaptrial.model import Better, Kind, Role, Subject
+from heaptrial.model import Better, Kind, Metric, Role, Subject
 from heaptrial.statistics.combined import Series, weighted_overhead
 from heaptrial.statistics.paired import CONFIDENCE, hodges_lehmann, log_ratios, median_estimate
 from heaptrial.statistics.stopping import CONFIDENCE_WHEN_STOPPING, is_precise
@@ -27,7 +27,7 @@ class BenchmarkRow(BaseModel):
     workload: str
     allocator: str
     metric: str
-    better: Better = Better.LOWER
+    better: Better = Field(default_factory=lambda row: Metric.named(row["metric"]).better)
     median: float
     median_interval: Interval | None
     """Null, as is `interval`, for a single run: only an import has those."""
