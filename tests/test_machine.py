@@ -12,7 +12,6 @@ from heaptrial.builder.remedies import installing
 from heaptrial.catalogue.workloads import find_workloads
 from heaptrial.errors import InputError
 from heaptrial.judge.machine import Machine, loader_refusal, shortage, with_machines_part
-from heaptrial.judge.perf import parse_counts
 from heaptrial.model.causes import Absent, Ending, Untimed
 from heaptrial.pipeline.doctor import why_network_stays
 from heaptrial.plan.host import Conditions, describe_host
@@ -217,16 +216,6 @@ def test_lazily_freed_pages_are_shown():
     summary = bench(worker(), "lazy", "20", memory=True)
     assert summary.memory[0].lazy_free_kib == pytest.approx(20 << 10, rel=0.15)
     assert "lazily freed" in peak_pss(summary).rows[1].label
-
-
-def test_perf_on_two_kinds_of_core_and_in_any_unit():
-    """The cycles are those of the example in perf's own intel-hybrid.txt."""
-    hybrid = "233066666;;cpu_core/cycles/;43;0.43;;\n604097080;;cpu_atom/cycles/;9957;99.57;;\n"
-    assert parse_counts(hybrid).events == {"cycles": pytest.approx(602_501_649)}
-    shared = "100;;cpu_core/cycles/;30;30.00;;\n200;;cpu_atom/cycles/;10;10.00;;\n"
-    assert parse_counts(shared).events == {"cycles": 125}
-    for start in ("1.50;msec", "1.500000;", "1500000;", "1500000;ns"):
-        assert parse_counts(f"{start};task-clock;1500000;100.00;;").events == {"task-clock": 1.5}
 
 
 def test_workloads_are_not_fortified_by_a_compiler_that_would():

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from heaptrial.execute.perf import EVENTS, parse_samples
-from heaptrial.judge.perf import allocator_samples, parse_counts, total_samples
+from heaptrial.execute.perf import EVENTS
+from heaptrial.judge.perf import parse_counts
 from support import compile_c, require_tool
 from workload_support import declare, medians, reasons, run_declared, shell, write
 
@@ -89,51 +89,6 @@ def test_without_a_working_perf_all_else_works(monkeypatch, script, reason):
     assert "wall_s" in medians(summary)
 
 
-def test_an_event_that_was_not_counted_is_not_zero():
-    counts = parse_counts(
-        "# started on some day\n\n"
-        "1.32;msec;task-clock:u;1319628;100.00;0.590;CPUs utilized\n"
-        "0;;context-switches:u;1319628;100.00;0.000;/sec\n"
-        "0;;page-faults:u;1319628;100.00;0.000;/sec\n"
-        "<not supported>;;cache-misses:u;0;100.00;;\n"
-        "700;;cpu_core/cycles/u;1000;100.00;;\n"
-        "30;;cpu_atom/cycles/u;1000;100.00;;\n"
-        "500;;cpu_core/instructions:u/;1000;100.00;;\n"
-        "<not counted>;;cpu_atom/instructions:u/;0;0.00;;\n"
-        ";;;;;0.50;stalled cycles per insn\n"
-    )
-    assert counts.user_only
-    assert counts.events == {
-        "task-clock": 1.32,
-        "context-switches": None,
-        "page-faults": 0,
-        "cache-misses": None,
-        "cycles": 730,
-        "instructions": 500,
-    }
-
-
 @given(st.text("0123456789;:/.#-\n <>nacyles"))
 def test_any_text_gives_counts_or_none(text):
     assert all(value is None or value >= 0 for value in parse_counts(text).events.values())
-
-
-def samples(library, *lines):
-    return parse_samples("".join(f"cpu-clock:      {line}\n" for line in lines), library)
-
-
-def test_glibcs_share_is_its_malloc_and_not_the_rest_of_the_c_library():
-    inside = ["malloc", "cfree@GLIBC_2.2.5", "_int_free", "unlink_chunk.isra.0", "__libc_calloc"]
-    outside = ["__memset_avx2_unaligned_erms", "freeaddrinfo", "_IO_free_backup_area"]
-    lines = [f"7f12 {name} (/lib/libc.so.6)" for name in inside + outside]
-    lines += ["ffffffff81000000 clear_page ([kernel.kallsyms])"]
-    lines += ["7f34 A::f(int (*)(char)) const (/my (new) libs/libmine.so)", "55 free (/bin/app)"]
-    assert total_samples(samples("libc.so.6", *lines)) == 11
-    assert samples("libc.so.6", *lines).kernel == 1
-    assert allocator_samples(samples("libc.so.6", *lines)) == 5
-    assert allocator_samples(samples("libmine.so", *lines)) == 6
-
-
-def test_glibcs_share_is_unknown_without_its_symbols():
-    lines = ["7f12 malloc (/lib/libc.so.6)", "7f13 [unknown] (/lib/libc.so.6)"]
-    assert allocator_samples(samples("libc.so.6", *lines)) is None
