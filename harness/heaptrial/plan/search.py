@@ -17,7 +17,7 @@ MOST_BUDGET_S = 86_400
 ROUND_S = 15
 # A round ends by itself at 20 times its CPU time, however busy the machine.
 _PATIENCE = 25
-_RUNTIME = ("ledger", "moves", "moves_misuse", "misuse", "watch", "threads", "blocks")
+_RUNTIME = ("block_ledger", "moves", "moves_misuse", "misuse", "watch", "threads", "blocks")
 
 
 def _searcher() -> Path:

@@ -4,7 +4,7 @@
 
 #include "../calls/draw.h"
 #include "../calls/run.h"
-#include "ledger.h"
+#include "block_ledger.h"
 
 #define MOST_LINES 128
 #define SURVEYED_SEQUENCES 16
