@@ -147,3 +147,11 @@ def test_a_tilde_in_a_setting_is_the_home_folder(monkeypatch):
     Path("heaptrial.toml").write_text('out = "~/x"\nweights = "~/w.toml"')
     settings = repository_settings()
     assert (settings.out, settings.weights) == ("/home/me/x", "/home/me/w.toml")
+
+
+@pytest.mark.parametrize("name", ["replay", "sequences"])
+def test_a_users_suite_keeps_a_name_that_a_newer_suite_has(name):
+    Path("mine").mkdir()
+    Path("mine/idle.toml").write_text('summary = "Nothing."\ncommand = ["ls"]\n')
+    summary = measured("out", allocators=["glibc"], suites=[f"{name}=mine"], rounds=2)
+    assert {(row.suite, row.workload) for row in summary.benchmarks} == {(name, "idle")}

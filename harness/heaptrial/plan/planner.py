@@ -20,7 +20,7 @@ from heaptrial.plan.model import Omission, Plan
 from heaptrial.plan.own_command import BENCH, bench_subject
 from heaptrial.plan.own_program import TRY, tried_subjects
 from heaptrial.plan.search import check_searchable, search_subjects
-from heaptrial.plan.suite import Request, matches
+from heaptrial.plan.suite import Request, Suite, matches
 from heaptrial.plan.suites import known_suites
 from heaptrial.plan.suites.abi import check_subjects
 from heaptrial.plan.suites.own import case_subjects
@@ -33,9 +33,15 @@ from heaptrial.text import suggestion
 MAX_TRIALS = 10_000_000
 
 
+def _suite_meant(name: str, folder: Path | None) -> Suite | None:
+    """None for the user's own folder of cases, checks and workloads."""
+    suite = known_suites().get(name)
+    return None if suite and folder and suite.gives_way_to(folder) else suite
+
+
 def _request(choice: SuiteChoice, settings: Settings, progress: Progress) -> Request:
     name, folder = choice.name, choice.folder
-    suite = known_suites().get(name)
+    suite = _suite_meant(name, folder)
     if choice.place is None:
         if suite is None:
             raise InputError(f"unknown suite '{name}'{suggestion(name, known_suites())}")
@@ -79,8 +85,8 @@ def suite_requests(settings: Settings, progress: Progress) -> list[Request]:
 
 
 def _subjects_of(request: Request) -> list[Subject]:
-    if request.suite in known_suites():
-        return known_suites()[request.suite].subjects(request)
+    if suite := _suite_meant(request.suite, request.folder):
+        return suite.subjects(request)
     subjects = case_subjects(request) + check_subjects(request) + workload_subjects(request)
     if not request.offered:
         raise InputError(

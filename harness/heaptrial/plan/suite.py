@@ -96,3 +96,5 @@ class Suite:
     """The ids that a run takes from it when nothing at all is chosen."""
     takes_a_file: bool = False
     """Its `NAME=PATH` may be a file as well as a folder."""
+    gives_way_to: Callable[[Path], bool] = lambda _: False
+    """Whether this folder is a user's own suite, which had the name before this one existed."""

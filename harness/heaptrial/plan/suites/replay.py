@@ -23,17 +23,26 @@ _CUT_SHORT = {
 }
 
 
+def _looks_like_trace(file: Path) -> bool:
+    return file.suffix.lower() == ".trace" or is_trace(file)
+
+
 def _trace_files(place: Path, request: Request) -> list[Path]:
     if not place.is_dir():
         return [place]
     entries = sorted(entry for entry in place.iterdir() if not entry.name.startswith("."))
-    files = [file for file in entries if file.suffix.lower() == ".trace" or is_trace(file)]
+    files = list(filter(_looks_like_trace, entries))
     if not files:
         raise InputError(f"{place}: holds no trace", advice="`heaptrial record` writes one")
     for other in entries:
         if other not in files:
             request.omit(as_name(other.name), "left out: not a trace")
     return files
+
+
+def _is_own_suite(place: Path) -> bool:
+    has_sources = any(any(place.glob(f"*.{ending}")) for ending in ("toml", "c", "cc", "cpp"))
+    return has_sources and not any(map(_looks_like_trace, place.iterdir()))
 
 
 def _subject(name: str, trace: Trace, request: Request) -> Subject:
@@ -78,7 +87,7 @@ def replay_subjects(request: Request) -> list[Subject]:
 
 def own_weights(path: Path) -> dict[int, float]:
     """From a trace, or from the file that `heaptrial sizes` writes."""
-    if path.suffix.lower() != ".trace" and not is_trace(path):
+    if not _looks_like_trace(path):
         return load_weights(path)
     if not (sizes := load_trace(path).sizes):
         raise InputError(f"{path}: the trace holds no allocation, so it gives no weights")
@@ -86,4 +95,8 @@ def own_weights(path: Path) -> dict[int, float]:
 
 
 _SUMMARY = "A trace from `heaptrial record`, or a folder of them."
-SUITES = [Suite(REPLAY, _SUMMARY, replay_subjects, order=90, takes_a_file=True)]
+SUITES = [
+    Suite(
+        REPLAY, _SUMMARY, replay_subjects, order=90, takes_a_file=True, gives_way_to=_is_own_suite
+    )
+]

@@ -72,5 +72,6 @@ SUITES = [
         lambda: dict.fromkeys(_lane_ids(), _LANE),
         ("quick", "full"),
         order=55,
+        gives_way_to=Path.is_dir,
     )
 ]
