@@ -27,7 +27,7 @@ from heaptrial.statistics.decisions import Answer
 
 Rows = Iterator[list[str]]
 
-ANSWERS = ["pass", "fail", "cannot decide"]
+ANSWERS = ["pass", "fail", "undecided"]
 # Rounds, and the precision that may stop them sooner.
 STOPPING = [(12, None), (40, None), (140, 7.0), (140, 4.0)]
 FALLS = [(1.0, 0.0), (1.0, 0.5), (1.0, 0.8), (0.9, 0.6), (0.5, 0.25)]
@@ -115,7 +115,7 @@ def counts(gates: int) -> Rows:
     gate = partial(api.gate, tunable, tunable, only="latency/pair/4096", instructions=True)
     yield ["candidate", *ANSWERS, "the last gate's count"]
     with tempfile.TemporaryDirectory() as scratch:
-        for label, spins in (("2% more instructions", 408), ("the same", 400)):
+        for label, spins in (("2% more instructions", 410), ("the same", 400)):
             env = ["baseline:SPIN=400", f"candidate:SPIN={spins}"]
             verdicts = [gate(env=env, out=f"{scratch}/{spins}-{n}").verdict for n in range(gates)]
             seen = Counter(verdict.answer for verdict in verdicts)
