@@ -31,7 +31,8 @@ def test_the_manual_names_every_family_and_only_cases_and_functions_that_exist()
     cases = [
         case for suite in suites for case in find_cases(REPOSITORY / "exploits" / suite, suite)
     ]
-    assert [case.family for case in cases if f"| `{case.family}` |" not in MANUAL] == []
+    first_cells = " ".join(re.findall(r"(?m)^\| (`.*?) \|", MANUAL))
+    assert {case.family for case in cases} <= set(re.findall(r"`(\S+)`", first_cells))
     defences = MANUAL.split("## Where a defence shows")[1].split("##")[0]
     for pattern in re.findall(r"`(\S+)`", defences):
         assert any(matches(pattern, "", case.id) for case in cases), pattern

@@ -103,6 +103,7 @@ def stored(tmp_path):
     results = load_results(tmp_path / "out")
     for trial in results:
         trial.wall_ns, trial.user_us, trial.system_us = 10_000_000, 5000, 0
+        trial.programs = None  # a shell's few allocations would get a warning of their own
     return results
 
 
