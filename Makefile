@@ -6,7 +6,9 @@ BIN := .venv/bin
 run: .venv/for-use
 	$(BIN)/heaptrial run $(ARGS)
 
+# Hundreds of tests start the command, and each would compile the package again.
 test: .venv/for-development
+	$(BIN)/python -m compileall -q harness
 	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile $(ARGS)
 
 lint: .venv/for-development
