@@ -73,6 +73,11 @@ def test_growth_without_bound_is_a_finding(batch_of, leak, goal):
     assert subprocess.run([compile_standalone(row.source)]).returncode == 0
 
 
+def test_a_quarantine_that_is_filling_is_no_growth(batch_of):
+    batch_of(40)
+    assert hunt(small_allocator("unsound", "LEAK=0")).findings == []
+
+
 def test_a_new_fault_fails_the_gate_beside_an_old_one_and_is_in_every_report(batch_of):
     batch_of(96)
     library = small_allocator("reported")

@@ -1,5 +1,6 @@
 /* glibc's allocator, made to break each promise that a sequence can check, and to give each
-   allowed answer. With LEAK, it only leaks: memory, or with LEAK=2 address space. */
+   allowed answer. With LEAK, it only leaks: memory, or with LEAK=2 address space. With LEAK=0 it
+   is sound, and only seems to leak until its quarantine of small blocks is full. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <errno.h>
@@ -16,9 +17,20 @@ void *__libc_malloc(size_t), *__libc_calloc(size_t, size_t), *__libc_realloc(voi
 void *__libc_memalign(size_t, size_t), __libc_free(void *);
 
 #ifdef LEAK
+#define WAITING 131072
+
 void *malloc(size_t size) { return __libc_malloc(size); }
 
+static void *through_quarantine(void *block) {
+    static void *waiting[WAITING];
+    static size_t frees;
+    if (!block || ((size_t *)block)[-1] > 128) return block;
+    size_t place = __atomic_fetch_add(&frees, 1, __ATOMIC_RELAXED) % WAITING;
+    return __atomic_exchange_n(&waiting[place], block, __ATOMIC_ACQ_REL);
+}
+
 void free(void *block) {
+    if (LEAK == 0) __libc_free(through_quarantine(block));
     if (block && LEAK == 2) mmap(NULL, MIB, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (LEAK == 2) __libc_free(block);
 }

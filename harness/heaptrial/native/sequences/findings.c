@@ -16,8 +16,8 @@
 #define SECOND_LOOK_MS 120
 #define WIDTH 256
 #define WINDOW_BYTES (8 * MIB)
-#define WINDOW_ROUNDS 4096
-#define WINDOW_BLOCKS 131072
+#define FIRST_WINDOW_ROUNDS 4096
+#define LONG_PROOF_SECONDS 0.5
 #define MAPPED_WINDOW_ROUNDS 2048
 
 struct effort effort;
@@ -111,52 +111,54 @@ static bool keeps_growing(const struct sequence *sequence, struct verdict verdic
     return shows(&longer, &(struct quarry){verdict, .tries = 1});
 }
 
-/* Many blocks for each one, so that a leak of a few bytes adds up in few rounds. */
+/* Many blocks for each one, so that a leak of a few bytes adds up in few rounds, and a quarantine
+   of small blocks is soon full. */
 static void widen(struct sequence *sequence, struct quarry *quarry) {
     static struct sequence wide;
+    if (quarry->verdict.value / 1024 >= PAGE) return;
     wide = *sequence;
     uint32_t lowest = MAX_SLOTS;
     for (size_t at = 0; at < wide.length; at++) {
         if (traits_of(wide.calls[at].op) & TAKES_BLOCK && wide.calls[at].slot < lowest)
             lowest = wide.calls[at].slot;
     }
+    bool is_small = true;
     for (size_t at = 0; at < wide.length; at++) {
         struct call *call = &wide.calls[at];
         if (!(traits_of(call->op) & TAKES_BLOCK)) continue;
         if (call->count > 1 || call->slot - lowest >= MAX_SLOTS / WIDTH) return;
         call->slot = (call->slot - lowest) * WIDTH;
         call->count = WIDTH;
+        is_small &= !(traits_of(call->op) & (ALLOCATES | RESIZES)) || call->size < PAGE;
     }
     struct quarry wider = *quarry;
-    if (quarry->verdict.value / 1024 < PAGE && shows(&wide, &wider) &&
-        wider.verdict.value > 16 * quarry->verdict.value) {
-        *sequence = wide;
-        *quarry = wider;
+    const bool is_faster = shows(&wide, &wider) && wider.verdict.value > 16 * quarry->verdict.value;
+    if (is_faster) *quarry = wider;
+    if (is_faster || is_small) *sequence = wide;
+}
+
+static void set_windows(struct sequence *sequence, size_t rounds, size_t rate, bool is_mapped) {
+    for (size_t at = 0; at < sequence->length; at++) {
+        if (sequence->calls[at].op != OP_screen && sequence->calls[at].op != OP_cycle) continue;
+        sequence->calls[at] = (struct call){OP_cycle, .count = (uint32_t)rounds,
+                                            .size = rate * rounds / 1024 / 2, .extra = is_mapped};
     }
 }
 
-/* A quarantine or a cache grows too, for a while. Only growth that goes on is a finding. */
+/* A quarantine or a cache grows too, for a while. Only growth that goes on is a finding, so the
+   windows are lengthened until each adds WINDOW_BYTES, or they take too long. */
 static bool prove_growth(struct sequence *sequence, struct quarry *quarry) {
     widen(sequence, quarry);
     const bool is_mapped = quarry->verdict.promise == PROMISE_address_growth;
     const size_t rate = quarry->verdict.value + 1;
-    size_t rounds = is_mapped ? MAPPED_WINDOW_ROUNDS : WINDOW_BYTES * 1024 / rate + 1;
-    /* A single block was not widened, so what grows is not a quarantine of blocks. */
-    size_t width = 1;
-    for (size_t at = 0; at < sequence->length; at++) {
-        const struct call *call = &sequence->calls[at];
-        if (traits_of(call->op) & (ALLOCATES | RESIZES) && call->count > width) width = call->count;
-    }
-    const size_t most =
-        width > 1 && WINDOW_BLOCKS / width > WINDOW_ROUNDS ? WINDOW_BLOCKS / width : WINDOW_ROUNDS;
-    if (rounds > most) rounds = most;
-    for (size_t at = 0; at < sequence->length; at++) {
-        if (sequence->calls[at].op != OP_screen) continue;
-        sequence->calls[at] = (struct call){OP_cycle, .count = (uint32_t)rounds,
-                                            .size = rate * rounds / 1024 / 2, .extra = is_mapped};
-    }
+    const size_t enough = is_mapped ? MAPPED_WINDOW_ROUNDS : WINDOW_BYTES * 1024 / rate + 1;
     quarry->tries = 1;
-    return shows(sequence, quarry);
+    for (size_t rounds = FIRST_WINDOW_ROUNDS;; rounds *= 4) {
+        const double began = cpu_seconds();
+        set_windows(sequence, rounds < enough ? rounds : enough, rate, is_mapped);
+        if (!shows(sequence, quarry)) return false;
+        if (rounds >= enough || cpu_seconds() - began > LONG_PROOF_SECONDS) return true;
+    }
 }
 
 static void report(const struct sequence *sequence, struct verdict verdict) {
