@@ -17,7 +17,7 @@
 #define WIDTH 256
 #define WINDOW_BYTES (8 * MIB)
 #define FIRST_WINDOW_ROUNDS 4096
-#define LONG_PROOF_SECONDS 0.5
+#define LONG_PROOF_SECONDS 0.4
 #define MAPPED_WINDOW_ROUNDS 2048
 
 struct effort effort;
@@ -153,11 +153,18 @@ static bool prove_growth(struct sequence *sequence, struct quarry *quarry) {
     const size_t rate = quarry->verdict.value + 1;
     const size_t enough = is_mapped ? MAPPED_WINDOW_ROUNDS : WINDOW_BYTES * 1024 / rate + 1;
     quarry->tries = 1;
+    static struct sequence longer;
+    bool is_last = false;
     for (size_t rounds = FIRST_WINDOW_ROUNDS;; rounds *= 4) {
         const double began = cpu_seconds();
-        set_windows(sequence, rounds < enough ? rounds : enough, rate, is_mapped);
-        if (!shows(sequence, quarry)) return false;
-        if (rounds >= enough || cpu_seconds() - began > LONG_PROOF_SECONDS) return true;
+        longer = *sequence;
+        set_windows(&longer, rounds < enough ? rounds : enough, rate, is_mapped);
+        if (!shows(&longer, quarry)) return false;
+        /* A finding's program runs many times, so the longest proof is not the one reported. */
+        if (is_last) return true;
+        *sequence = longer;
+        if (rounds >= enough) return true;
+        is_last = cpu_seconds() - began > LONG_PROOF_SECONDS;
     }
 }
 
