@@ -41,7 +41,7 @@ def check_lines(check: Check) -> list[str]:
 def _group_lines(group: Group) -> list[str]:
     return [
         f"{_LABELS[group.answer]} {group.rule}: {one_line(group.checks[0])}",
-        f"  {one_line(group.evidence, 600)}",
+        *(f"  {one_line(text, 600)}" for text in words.further_evidence(group)),
         *(f"  {line}" for line in words.sightings(group)),
         *(f"  {line}" for line in words.others(group)),
         *_commands(group),
@@ -67,7 +67,7 @@ def _closing_lines(verdict: Verdict) -> Iterator[str]:
 def render_text(verdict: Verdict, page: Path | None = None) -> str:
     """The answer comes first, and again last, since a log is often read from its end."""
     groups, rest = words.shown_groups(verdict)
-    titles = [f"{number}. {one_line(g.title, 400)}" for number, g in enumerate(groups, 1)]
+    titles = [f"{number}. {words.title(g)}" for number, g in enumerate(groups, 1)]
     lines = [words.headline(verdict), *titles, *rest, *words.callouts(verdict), ""]
     for number, group in enumerate(groups, 1):
         first, *details = _group_lines(group)
@@ -80,9 +80,10 @@ def render_text(verdict: Verdict, page: Path | None = None) -> str:
 def _markdown_group(number: int, group: Group) -> str:
     # Indented, these lines are a block of code whatever they hold.
     seen = "\n".join(f"    {line}" for line in words.sightings(group))
+    check = f"**{group.rule}** {markdown_code(group.checks[0])}"
     return joined(
-        f"#### {number}\\. {markdown_text(one_line(group.title, 400))}",
-        f"**{group.rule}** {markdown_code(group.checks[0])}: {markdown_text(group.evidence)}",
+        f"#### {number}\\. {markdown_text(words.title(group))}",
+        ": ".join([check, *map(markdown_text, words.further_evidence(group))]),
         seen,
         *map(markdown_text, words.others(group)),
         f"Repeat: {markdown_code(group.repeat)}" if group.repeat else "",
@@ -118,7 +119,7 @@ def _test(check: Check, causes: dict[tuple[Rule, str], Group]) -> Test:
         return Test(*names, "passed")
     lines = check_lines(check)
     if group := causes.get((check.rule, check.name)):
-        lines += [f"  cause: {one_line(group.title, 400)}"]
+        lines += [f"  cause: {words.title(group)}"]
         lines += [f"  {line}" for line in words.sightings(group)]
     # Not `skipped`: readers show that as green, and an undecided check is no pass.
     status: Status = "failure" if check.answer is Answer.FAIL else "error"

@@ -78,6 +78,14 @@ def shown_groups(verdict: Verdict) -> tuple[list[Group], list[str]]:
     return groups[:SHOWN_GROUPS], [f"and {rest:,} more, in report.html"] if rest else []
 
 
+def title(group: Group) -> str:
+    return one_line(group.title, 400)
+
+
+def further_evidence(group: Group) -> list[str]:
+    return [] if group.evidence in title(group) else [group.evidence]
+
+
 def sightings(group: Group) -> Iterator[str]:
     for seen in group.sightings:
         yield f"{seen.allocator}: {one_line(seen.ending)}"
