@@ -78,6 +78,13 @@ def test_a_quarantine_that_is_filling_is_no_growth(batch_of):
     assert hunt(small_allocator("unsound", "LEAK=0")).findings == []
 
 
+def test_a_child_that_hangs_inside_fork_is_a_finding_and_does_not_hold_up_the_hunt(batch_of):
+    batch_of(9)
+    summary = hunt(small_allocator("unsound", "CHILD_HANGS"))
+    assert {row.goal for row in summary.findings} == {"hang"}
+    assert summary.hunts[0].sequences == 9
+
+
 def test_a_new_fault_fails_the_gate_beside_an_old_one_and_is_in_every_report(batch_of):
     batch_of(96)
     library = small_allocator("reported")

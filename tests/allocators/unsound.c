@@ -1,9 +1,11 @@
 /* glibc's allocator, made to break each promise that a sequence can check, and to give each
    allowed answer. With LEAK, it only leaks: memory, or with LEAK=2 address space. With LEAK=0 it
-   is sound, and only seems to leak until its quarantine of small blocks is full. */
+   is sound, and only seems to leak until its quarantine of small blocks is full. With
+   CHILD_HANGS, a forked child never gets past its handlers. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <errno.h>
+#include <pthread.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -16,7 +18,11 @@
 void *__libc_malloc(size_t), *__libc_calloc(size_t, size_t), *__libc_realloc(void *, size_t);
 void *__libc_memalign(size_t, size_t), __libc_free(void *);
 
-#ifdef LEAK
+#if defined(CHILD_HANGS)
+static void hang(void) { pause(); }
+__attribute__((constructor)) static void start(void) { pthread_atfork(NULL, NULL, hang); }
+void *malloc(size_t size) { return __libc_malloc(size); }
+#elif defined(LEAK)
 #define WAITING 131072
 
 void *malloc(size_t size) { return __libc_malloc(size); }

@@ -94,9 +94,14 @@ static int supervise(pid_t child) {
     }
 }
 
-/* A process that a killed child had forked must not write into the next sequence's record. */
+/* A process that a dead child had forked must not write into the next sequence's record. One that
+   hangs in a fork handler has not yet asked to die with its parent. */
 static void reap_orphans(void) {
-    while (waitpid(-1, NULL, 0) > 0) continue;
+    while (waitpid(-1, NULL, WNOHANG) >= 0) {
+        const pid_t orphan = first_child();
+        if (orphan > 0 && kill(orphan, SIGKILL) == 0) waitpid(orphan, NULL, 0);
+        else usleep(TICK_MS * 1000);
+    }
 }
 
 __attribute__((weak)) pid_t _Fork(void);

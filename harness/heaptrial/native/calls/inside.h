@@ -47,6 +47,7 @@ struct activity {
 struct footprint footprint_of(pid_t);
 size_t exactly_resident(void);
 struct activity activity_of(pid_t);
+pid_t first_child(void); /* of this process, or 0 */
 bool machine_would_map(size_t bytes);
 bool mappings_run_short(void);
 

@@ -77,6 +77,8 @@ struct activity activity_of(pid_t pid) {
     return activity;
 }
 
+pid_t first_child(void) { return atoi(read_text("/proc/self/task/%d/children", getpid()).bytes); }
+
 bool machine_would_map(size_t bytes) {
     void *start = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     return start != MAP_FAILED && munmap(start, bytes) == 0;
