@@ -82,6 +82,13 @@ def test_what_is_a_loss(before, after, lost):
     assert overall(checks) == ("fail" if lost else "pass")
 
 
+def test_a_case_that_is_stopped_more_often_but_does_more_harm_is_no_gain():
+    run = Run()
+    run.case("s/a", [MISSED] * 64, [FAULTED] * 48 + [EXPLOITED] * 16)
+    failed = {name for group in causes(run) for name in group.checks}
+    assert (len(list(gains(seen(run)))), list(gains(seen(run), failed))) == (1, [])
+
+
 def test_causes_are_told_apart_and_broken_programs_come_first():
     run = Run()
     for name, address in (("s/over/1", "0x1f"), ("s/under/2", "0x7ab0")):

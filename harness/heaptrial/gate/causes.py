@@ -1,6 +1,7 @@
 """Groups the checks that did not pass by what caused them, so that one bug reads as one."""
 
 import re
+import signal
 from collections import Counter
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
@@ -185,8 +186,9 @@ class _Detective:
             if check.rule in _BREAKAGE and (seen := self._ending_badly(subject)):
                 return self._breakage(check, seen)
         is_found = check.rule == "finding" and check.answer is Answer.FAIL
-        # One that exits has found a broken promise, which its evidence names already.
-        if is_found and (seen := self._findings.get(check.name)) and seen.trial.signal:
+        # One that exits, or ends by its own alarm, broke the promise that its evidence names.
+        seen = self._findings.get(check.name) if is_found else None
+        if seen and seen.trial.signal and seen.trial.signal != signal.SIGALRM:
             return self._breakage(check, seen)
         return _by_wording(check)
 

@@ -1,6 +1,6 @@
 """What the candidate does better or differently. None of it bears on the gate's answer."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 from heaptrial.gate.counts import counts
 from heaptrial.gate.evidence import Evidence
@@ -76,9 +76,11 @@ def _fewer_instructions(evidence: Evidence) -> Iterator[Gain]:
                 )
 
 
-def gains(evidence: Evidence) -> Iterator[Gain]:
+def gains(evidence: Evidence, failed: Container[str] = ()) -> Iterator[Gain]:
+    """A case that failed is no gain: it may be stopped more often, and yet do more harm."""
     for subject in evidence.cases:
-        if gain := _case_gain(evidence, subject, GAIN_RISK / (2 * len(evidence.cases))):
+        gain = _case_gain(evidence, subject, GAIN_RISK / (2 * len(evidence.cases)))
+        if gain and subject.name not in failed:
             yield gain
     yield from _mended(evidence)
     yield from _savings(evidence)

@@ -87,7 +87,7 @@ def verdict_of(
         doubts = [check for check in doubts if not check.wants and check.rule != "time"]
     verdict.failures = grouped(verdict.answered(Answer.FAIL), evidence, trace)
     verdict.doubts = grouped(doubts, evidence, trace)
-    verdict.gains = list(gains(evidence))
+    verdict.gains = list(gains(evidence, {check.name for check in verdict.answered(Answer.FAIL)}))
     verdict.properties = property_changes(evidence)
     verdict.identical = _are_alike(*results.manifest.plan.arms[:2])
     verdict.notices = list(_notices(contest, checks, evidence))
