@@ -20,9 +20,8 @@ static void prepare_unused_slot(struct slot slot, size_t size) {
         /* A write that changes nothing. Read first, a new page would fault twice. */
         atomic_compare_exchange_strong((_Atomic uint64_t *)block, &(uint64_t){0}, 0);
     }
-    /* Reading a longer slot would fault in pages that the program may never use. */
-    if (REDOUBT_REUSE_CHECK && slot.class->slot_bytes <= roots.page_size &&
-        !is_zero(block, used_bytes(slot, size))) {
+    /* Reading a longer block would fault in pages that the program may never use. */
+    if (REDOUBT_REUSE_CHECK && size <= roots.page_size && !is_zero(block, used_bytes(slot, size))) {
         fatal("stray write into an unused block", block);
     }
 }
