@@ -127,6 +127,12 @@ def test_a_count_decides_only_beyond_its_own_spread(before, after, answer):
     assert count_within(before, after, 1, 0.001) == answer
 
 
+def test_a_counts_risk_is_divided_among_the_looks():
+    before, after = [995, 1005] * 2, [1025, 1035] * 2
+    assert percent_more(before, after, 0.01).low > 1
+    assert count_within(before, after, 1, 0.01) == "undecided"
+
+
 @given(st.lists(st.integers(1, 1 << 63), min_size=2, max_size=8))
 def test_the_same_counts_never_fail(counts):
     assert count_within(counts, counts, 0, 0.01) != "fail"

@@ -5,7 +5,7 @@ import pytest
 from heaptrial.gate import bounds, costs, defences
 from heaptrial.gate.evidence import Evidence
 from heaptrial.gate.model import overall
-from heaptrial.gate.policy import Policy
+from heaptrial.gate.policy import Budget, Policy
 from heaptrial.gate.rules import apply_rules, idle_exceptions
 from heaptrial.plan.model import Omission
 from heaptrial.statistics.decisions import Answer
@@ -291,6 +291,30 @@ def test_a_budget_is_held_against_its_own_reference():
         "fail budget memory/a,z: memory, 1 workload: +100.0% (+100.0 to +100.0) against peer "
         "in 16 rounds; the limit is +50%",
     ]
+
+
+def test_a_budgets_risk_is_divided_among_its_patterns(monkeypatch):
+    taken = []
+    monkeypatch.setattr(costs, "cost_within", lambda *given: taken.append(given[-1]) or Answer.PASS)
+    monkeypatch.setattr(costs, "PATTERNS", ["pair", "pair"])
+    evidence = Evidence(latencies(Run(), {16: 1.2, 32: 0.8}), "old", "new", {"baseline": "old"})
+    budget = Budget(measure="overhead", against="baseline", at_most_percent=11)
+    assert (len(list(costs.within_budget(evidence, budget, 0.01))), taken) == (2, [0.005] * 2)
+
+
+def test_time_and_memory_are_estimated_at_the_confidence_that_the_decision_asks_for(monkeypatch):
+    widths = []
+
+    def decide(estimate_at, *_rest):
+        widths.append([(one := estimate_at(level)).high - one.low for level in (0.9, 0.999)])
+        return Answer.PASS
+
+    monkeypatch.setattr(costs, "cost_within", decide)
+    run = Run()
+    rounds = [{"exit": 0, "wall_ns": 1000 + n * n, "peak_rss_kib": 9000 + n * n} for n in range(24)]
+    run.workload("w/a", rounds[:1] * 24, rounds)
+    checks(run)
+    assert [narrow < wide for narrow, wide in widths] == [True, True]
 
 
 def test_a_budget_on_the_overhead_covers_each_pattern_that_it_names():
