@@ -112,6 +112,13 @@ def test_a_new_fault_fails_the_gate_beside_an_old_one_and_is_in_every_report(bat
     assert subprocess.run(["out/a.out"]).returncode == 0
 
 
+def test_a_finding_that_crashes_has_a_backtrace_in_the_verdict(batch_of):
+    batch_of(8)
+    library, env = small_allocator("reported"), "candidate:BUGS=remote_free_of_empty"
+    verdict = gate(library, suites="sequences", only="hunt/1", seed=1, env=env).verdict
+    assert verdict.failures[0].sightings[0].backtrace
+
+
 def test_a_budget_buys_more_batches_and_shards_get_other_seeds(batch_of):
     batch_of(4)
     seeds = []

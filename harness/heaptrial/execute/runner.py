@@ -21,7 +21,19 @@ from heaptrial.execute.running import Running, started
 from heaptrial.execute.servers import served
 from heaptrial.execute.staging import staged
 from heaptrial.execute.stops import completed
-from heaptrial.model import PROFILED, Arm, Command, Facts, Job, Key, Role, Step, Subject, Trial
+from heaptrial.model import (
+    PROFILED,
+    Arm,
+    Command,
+    Facts,
+    Job,
+    Key,
+    Kind,
+    Role,
+    Step,
+    Subject,
+    Trial,
+)
 from heaptrial.model.subject import REFERENCES
 
 PROOF_TIMEOUT_S = 10.0
@@ -134,12 +146,14 @@ class Runner:
                 return facts | Facts(perf_error=str(error))
         return facts | seen
 
-    def _given(self, text: str, command: Command, arm: Arm, helper: Path | None) -> Iterator[Facts]:
+    def _given(
+        self, text: str, kind: Kind, command: Command, arm: Arm, helper: Path | None
+    ) -> Iterator[Facts]:
         if not command.compiles_input:
             return self.launch(command.model_copy(update={"input": text}), arm, 1, helper)
         try:
             with building_for(arm.target, arm.toolchain):
-                program = (compile_written_case if command.observe else compile_standalone)(text)
+                program = (compile_standalone if kind is Kind.HUNT else compile_written_case)(text)
         except HeaptrialError as error:
             return iter([Facts(wall_ns=0, start_error=error.cause)])
         return self.launch(
@@ -165,7 +179,7 @@ class Runner:
         return (
             facts | Facts(input=text)
             for text in map(step.inputs.__getitem__, step.indices)
-            for facts in self._given(text, command, arm, helper)
+            for facts in self._given(text, subject.kind, command, arm, helper)
         )
 
     def run(self, job: Job) -> Iterator[Trial]:

@@ -141,7 +141,10 @@ def _hunt_check(evidence: Evidence, hunts: Hunts, has_findings: bool) -> Iterato
 def findings(evidence: Evidence, limits: Limits) -> Iterator[Check]:
     hunts = Hunts(evidence.results)
     if hunts.lanes:
-        found = hunts.findings(evidence.candidate)
+        # The first of a cause is the one that is shown, and a race says least about the call.
+        found = sorted(
+            hunts.findings(evidence.candidate), key=lambda f: f.observation.op == "await"
+        )
         yield from filter(
             None, (_finding_check(evidence, hunts, finding, limits) for finding in found)
         )
