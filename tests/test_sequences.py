@@ -113,7 +113,7 @@ def test_a_new_fault_fails_the_gate_beside_an_old_one_and_is_in_every_report(bat
 
 
 def test_a_finding_that_crashes_has_a_backtrace_in_the_verdict(batch_of):
-    batch_of(8)
+    batch_of(48)
     library, env = small_allocator("reported"), "candidate:BUGS=remote_free_of_empty"
     verdict = gate(library, suites="sequences", only="hunt/1", seed=1, env=env).verdict
     assert verdict.failures[0].sightings[0].backtrace
