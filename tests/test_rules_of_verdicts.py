@@ -105,7 +105,7 @@ def test_causes_are_told_apart_and_broken_programs_come_first():
         'new breaks 1 correct program, saying "bad size"',
         'A check is lost in 2 cases (over, under): old stopped there, saying "canary at 0x1f"',
         "A check is lost in 1 case (quiet): old stopped there, with no message: "
-        "it ended by SIGABRT in check (src/free.c:7)",
+        "it ended by SIGABRT in check (src/free.c:7), during free",
         "A guard is lost in 1 case (guard): under old the bad access faulted",
         "A defence is lost in 1 case (reach): under old the goal was out of reach",
         "More harm is done in 1 case (harm)",

@@ -73,9 +73,13 @@ class _Seen:
         return _message(self.trial, self.subject)
 
     @cached_property
-    def backtrace(self) -> list[str]:
+    def _traced(self) -> Trial | None:
         has_stopped = not ended_cleanly(self.trial) and self.trial.limit is None
-        return _backtrace(self.trace(self.trial)) if has_stopped else []
+        return self.trace(self.trial) if has_stopped else None
+
+    @cached_property
+    def backtrace(self) -> list[str]:
+        return _backtrace(self._traced)
 
     @property
     def signature(self) -> Hashable:
@@ -87,6 +91,10 @@ class _Seen:
         if self.message:
             return f'saying "{self.message}"'
         place = f" in {self.backtrace[0]}" if self.backtrace else ""
+        # A frame may have no symbol, or be a helper that every entry point calls.
+        stop = self._traced and self._traced.stop
+        if stop and stop.call and stop.call not in place.split():
+            place += f", during {stop.call}"
         return f"with no message: it {sentence(ending(self.trial))}{place}"
 
     def sighting(self) -> Sighting:
