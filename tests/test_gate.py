@@ -174,6 +174,13 @@ def test_noise_that_the_budget_cannot_overcome_is_undecided():
     assert "raise --budget" in gated.verdict.notices[-1]
 
 
+def test_the_rise_that_every_pass_needs_does_not_spend_the_default_budget(monkeypatch):
+    monkeypatch.setattr("heaptrial.pipeline.gate.DEFAULT_BUDGET_S", 1e-9)
+    only = "double-free/immediate/64"
+    assert gate("glibc", only=only).verdict.answer == "pass"
+    assert gate("glibc", only=only, budget=1e-9).verdict.answer == "undecided"
+
+
 def test_a_gate_with_nothing_to_check_does_not_pass():
     assert gate("glibc", only="reuse-delay/64").verdict.answer == "undecided"
 

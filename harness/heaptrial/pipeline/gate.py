@@ -1,6 +1,7 @@
 """A whole gate: one run of both allocators, further trials where it is in doubt, and a verdict."""
 
 import glob
+import math
 import time
 from collections.abc import Callable
 from contextlib import nullcontext
@@ -52,20 +53,23 @@ class Gated:
 def settle(
     look: Callable[[], list[Check]],
     recorder: Recorder,
-    budget_s: float = DEFAULT_BUDGET_S,
+    budget_s: float | None = None,
     looks: int = LOOKS,
 ) -> list[Check]:
     """Looks, and runs what the checks want, until none wants more or the budget is spent."""
     began, checks = time.monotonic(), look()
-    for _ in range(looks - 1):
+    for number in range(looks - 1):
         has_failed = overall(check for check in checks if not check.wants) is Answer.FAIL
-        deadline = began + budget_s * (_SHARE_OF_BUDGET_AFTER_FAILURE if has_failed else 1)
+        share = _SHARE_OF_BUDGET_AFTER_FAILURE if has_failed else 1
+        # Every pass needs the first rise, and on a slow machine that alone could spend the default.
+        is_free = number == 0 and not budget_s and not has_failed
+        deadline = math.inf if is_free else began + (budget_s or DEFAULT_BUDGET_S) * share
         in_doubt = [check for check in checks if check.wants]
         batches = further_batches(recorder.folder.results, (w for c in in_doubt for w in c.wants))
         title = f"{counted(len(in_doubt), 'check')} in doubt"
         if not recorder.run(title, batches, deadline):
             break
-        checks = look()
+        began, checks = time.monotonic() if is_free else began, look()
     return checks
 
 
@@ -83,8 +87,7 @@ def _judged(contest: Contest, folder: RunFolder, site: Site) -> tuple[list[Check
     recorder = measure(folder, site.executor(folder), site.progress)
     hunt(recorder, contest.request.settings.budget or 0)
     earlier = len(set(contest.looks) - {sum(1 for _ in folder.results)})
-    budget_s = contest.request.settings.budget or DEFAULT_BUDGET_S
-    checks = settle(look, recorder, budget_s, LOOKS - earlier)
+    checks = settle(look, recorder, contest.request.settings.budget, LOOKS - earlier)
     wants = wanted_for_properties(_evidence(contest, folder))
     recorder.run("properties that seem changed", further_batches(folder.results, wants))
     check_libraries(folder, site)
