@@ -76,7 +76,8 @@ def test_a_candidate_that_does_not_build_fails_and_a_baseline_does_not():
 def test_bisect_steps_over_commits_that_do_not_build():
     first = new_repository()
     commit("Half done", UNBUILDABLE)
-    commit("Still half done")
+    for number in range(5):  # so that one of them is the middle, however git breaks a tie
+        commit(f"Still half done, {number}")
     commit("Done", SAFE)
     planted = commit("Tidy up", CARELESS)
     commit("Go on")
