@@ -52,7 +52,7 @@ def warning_kinds(summary):
         ("LD_PRELOAD=libc.so.6:$LD_PRELOAD {worker} churn 60", Escaped.OTHER_MALLOC),
         ("{worker} mapped 40", Escaped.PRIVATE_HEAP),
         ("{worker} static 40", Escaped.PRIVATE_HEAP),
-        ("{worker} daemon 400", Escaped.LATE),
+        ("{worker} daemon 60", Escaped.LATE),
     ],
 )
 def test_work_that_escapes_gets_no_figure(line, cause):

@@ -174,9 +174,12 @@ static void linger(const struct request *request, struct result *result) {
     int64_t checked = now_ns(), until = checked + request->linger_ms * NS_PER_MS;
     for (;;) {
         bool is_busy = attend_to_followed(result);
-        if (!any_followed_lives()) return;
         int64_t now = now_ns();
-        if (result->limit || now >= until) {
+        bool is_over = result->limit || now >= until;
+        /* A child that has not run yet has no account, though it is already ours to wait for. */
+        bool has_child = waitid(P_ALL, 0, &(siginfo_t){0}, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0;
+        if (!any_followed_lives() && (is_over || !has_child)) return;
+        if (is_over) {
             kill_followed();
         } else if (is_due(&checked, now, CHECK_EVERY_MS)) {
             result->limit = passed_caps_now(request);
