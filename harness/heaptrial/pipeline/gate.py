@@ -69,7 +69,9 @@ def settle(
         title = f"{counted(len(in_doubt), 'check')} in doubt"
         if not recorder.run(title, batches, deadline):
             break
-        began, checks = time.monotonic() if is_free else began, look()
+        if is_free:
+            began = time.monotonic()
+        checks = look()
     return checks
 
 
