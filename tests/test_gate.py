@@ -17,9 +17,14 @@ from gate_support import (
     tunable,
     unmet,
 )
+from heaptrial.catalogue.settings import Settings
 from heaptrial.errors import InputError
 from heaptrial.gate.model import Check, Verdict
+from heaptrial.gate.request import GateRequest
 from heaptrial.judge.timing import metrics_of
+from heaptrial.pipeline.contest import new_contest
+from heaptrial.plan.planner import suite_requests
+from heaptrial.progress import Progress
 from heaptrial.report.gate import render_annotations, render_junit, render_markdown, render_text
 from support import heaptrial, require_tool, small_allocator, toy
 from workload_support import declare, shell
@@ -179,6 +184,17 @@ def test_the_rise_that_every_pass_needs_does_not_spend_the_default_budget(monkey
     only = "double-free/immediate/64"
     assert gate("glibc", only=only).verdict.answer == "pass"
     assert gate("glibc", only=only, budget=1e-9).verdict.answer == "undecided"
+
+
+def test_the_default_gate_is_the_quick_profile_without_a_bare_runs_programs():
+    def suites(**chosen):
+        asked = GateRequest(baseline="glibc", candidate="scudo", settings=Settings(**chosen))
+        return {one.suite for one in suite_requests(new_contest(asked, None).settings, Progress())}
+
+    assert suites() == {"probes", "techniques", "cve", "properties", "abi", "sequences", "micro"}
+    assert suites(profile="full") >= {*suites(), "stress", "apps"}
+    assert suites(suites=["apps"]) == {"apps"}
+    assert "apps" in suites(only=["redis"])
 
 
 def test_a_gate_with_nothing_to_check_does_not_pass():

@@ -13,6 +13,7 @@ from heaptrial.gate.request import Contest, GateRequest
 from heaptrial.gate.sides import BASELINE, CANDIDATE, Sides, choose_sides
 from heaptrial.paths import user_path
 from heaptrial.pipeline.resume import check_repeated
+from heaptrial.plan.planner import usual_suites
 from heaptrial.store.folder import write_whole
 from heaptrial.store.manifest import checked, read_json, read_manifest
 from heaptrial.text import counted
@@ -63,6 +64,9 @@ def new_contest(request: GateRequest, revisions: Revisions | None) -> Contest:
         "budget": None,
         "precision": None,
     }
+    if not (request.settings.suites or request.settings.only):
+        # A bare run adds a few real programs, which are too slow and noisy to show a 5% limit.
+        run["suites"] = usual_suites(request.settings)
     return Contest(
         request=request,
         policy=policy,

@@ -63,13 +63,18 @@ def _request(choice: SuiteChoice, settings: Settings, progress: Progress) -> Req
     return Request(name, folder.absolute(), settings, progress)
 
 
-def suite_requests(settings: Settings, progress: Progress) -> list[Request]:
+def usual_suites(settings: Settings) -> list[str]:
+    """Those that run whole when none is named."""
     # With --only, every shipped suite is searched: the user has said exactly what they want.
-    usual = [
-        SuiteChoice(name)
+    return [
+        name
         for name, suite in known_suites().items()
         if settings.profile in suite.profiles or (settings.only and suite.profiles)
     ]
+
+
+def suite_requests(settings: Settings, progress: Progress) -> list[Request]:
+    usual = [SuiteChoice(name) for name in usual_suites(settings)]
     shared = [choice for choice in settings.suite_choices if choice.allocator is None]
     requests = [_request(choice, settings, progress) for choice in shared or usual]
     if not (settings.suites or settings.only):
