@@ -24,8 +24,6 @@ HARDENED = [
     "snmalloc-checks",
     "mimalloc-secure",
     "compatmalloc",
-    "glibc-check",
-    "glibc",
 ]
 
 
