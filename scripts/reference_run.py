@@ -2,6 +2,8 @@
 
 Any other option goes to `heaptrial run`. Nothing is rewritten unless the run has finished, holds
 the allocators that the README shows, and gives reports that name no path and no machine.
+
+The recipes with memory tagging need an emulator, so --tagged runs them apart, for one page.
 """
 
 import argparse
@@ -23,6 +25,7 @@ from heaptrial.report.model import Report, open_report
 from heaptrial.report.tables.model import Table
 from heaptrial.report.tables.scorecard import overview
 from heaptrial.store.folder import new_folder, write_whole
+from heaptrial.store.manifest import MANIFEST
 from heaptrial.summary.model import Summary
 from heaptrial.text import one_line
 
@@ -30,6 +33,7 @@ REPOSITORY = Path(__file__).resolve().parent.parent
 START, END = "<!-- scorecard:start -->", "<!-- scorecard:end -->"
 FRONT = ["glibc", "jemalloc", "scudo", "hardened_malloc", "redoubt"]
 FRONT_COLUMNS = ["stopped", "apps, time", "apps, peak RSS", "weighted overhead, pair"]
+TAGGED_PAGE = "memory-tagging.md"
 MEMORY_CHARTS = 4
 MAX_BYTES = 2_000_000
 
@@ -43,12 +47,17 @@ def around_scorecard(readme: Path) -> tuple[str, str]:
     return text.partition(START)[0], text.partition(END)[2]
 
 
-def measure(folder: Path, options: list[str]) -> Path:
-    allocators = [word for name in shipped_recipes() for word in ("-a", name)]
-    command = [sys.executable, "-m", "heaptrial", "run", *allocators, "--profile", "full"]
-    status = subprocess.run([*command, *options, "--out", str(folder)]).returncode
+def allocators(is_tagged: bool) -> list[str]:
+    return [name for name, one in shipped_recipes().items() if one.memory_tagging == is_tagged]
+
+
+def measure(folder: Path, options: list[str], is_tagged: bool) -> Path:
+    command = [sys.executable, "-m", "heaptrial", "run", "--profile=full", f"--out={folder}"]
+    command += [f"--allocator={name}" for name in allocators(is_tagged)]
+    command += ["--target=aarch64"] if is_tagged else []
+    status = subprocess.run([*command, *options]).returncode
     # Some allocator is sure to fail some workload, and the report says which.
-    if status not in (0, EXIT_NOT_MEASURED):
+    if status not in (0, EXIT_NOT_MEASURED) or not (folder / MANIFEST).exists():
         sys.exit(status)
     return folder
 
@@ -115,21 +124,31 @@ def publish(report: Report, repository: Path) -> None:
     write_whole(readme, before + readme_part(report.summary) + after)
 
 
+def publish_tagged(report: Report, repository: Path) -> None:
+    for charts in report.charts.values():
+        charts.clear()
+    text = render_whole_markdown(report)
+    check_names_no_machine({TAGGED_PAGE: text}, report)
+    write_whole(repository / "reports" / TAGGED_PAGE, text)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     parser.add_argument("--from", dest="folder", type=Path, help="use this finished run")
     parser.add_argument("--out", type=Path, help="the new run's folder")
+    parser.add_argument("--tagged", action="store_true", help=f"write only {TAGGED_PAGE}")
     arguments, options = parser.parse_known_args()
     if arguments.folder and options:
         parser.error(f"--from runs nothing, so {options[0]} has no effect")
     try:
         around_scorecard(REPOSITORY / "README.md")
-        report = open_report(arguments.folder or measure(arguments.out or new_folder(), options))
-        check_is_whole(report, FRONT)
-        publish(report, REPOSITORY)
+        out, is_tagged = arguments.out or new_folder(), arguments.tagged
+        report = open_report(arguments.folder or measure(out, options, is_tagged))
+        check_is_whole(report, allocators(is_tagged) if is_tagged else FRONT)
+        (publish_tagged if is_tagged else publish)(report, REPOSITORY)
     except HeaptrialError as error:
         parser.exit(error.exit_status, f"{parser.prog}: {error}\n")
-    print("Rewrote reports/ and the scorecard in README.md.")
+    print(f"Rewrote reports/{TAGGED_PAGE if is_tagged else ' and the scorecard in README.md'}.")
 
 
 if __name__ == "__main__":

@@ -207,6 +207,16 @@ def test_the_reference_script_rewrites_reports_and_the_scorecard_alone(stored):
         script["check_is_whole"](stored, ["glibc", "mimalloc"])
 
 
+def test_the_reference_script_keeps_emulated_allocators_out_of_the_timed_run():
+    script = runpy.run_path(REPOSITORY / "scripts" / "reference_run.py")
+    native, tagged = script["allocators"](False), script["allocators"](True)
+    assert {"glibc", "valgrind"} <= set(native) and "glibc-mte" in set(tagged) - set(native)
+    Path("reports").mkdir()
+    script["publish_tagged"](open_report(FIXTURE), Path())
+    page = Path("reports", script["TAGGED_PAGE"]).read_text()
+    assert "| scudo |" in page and "](charts/" not in page
+
+
 def test_the_speed_script_enlarges_a_run_into_a_whole_one():
     enlarge = runpy.run_path(REPOSITORY / "scripts" / "report_speed.py")["enlarge"]
     written = enlarge(FIXTURE, Path("o"), 2000)
