@@ -44,7 +44,6 @@ def test_an_ended_run_leaves_no_child_and_resumes_without_repeats(ending):
         [*HEAPTRIAL, "bench", "-a", "glibc", "--trials=5", "--out=out", "--", "sh", "-c", SCRIPT],
         stderr=subprocess.PIPE,
         start_new_session=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
     wait_until(Path("pids").exists)
     os.killpg(process.pid, ending)
