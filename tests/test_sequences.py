@@ -171,3 +171,9 @@ def test_even_an_unshrunk_sequence_makes_a_short_program_that_glibc_passes(promi
     assert source.count("\n") <= MOST_LINES
     assert '#include "' not in source
     assert subprocess.run([compile_standalone(source)]).returncode == 0
+
+
+def test_a_line_of_one_call_may_keep_the_step_that_shrinking_had_no_time_to_drop():
+    calls = [call._replace(times=1) for call in everything()]
+    seen = Observation(promise="contents_lost", op="free", at=0, signal=0, value=0, calls=calls)
+    assert subprocess.run([compile_standalone(program_of(seen, "it is wrong"))]).returncode == 0

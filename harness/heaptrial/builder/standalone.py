@@ -48,7 +48,13 @@ Block = list[list[str]]
 def _compact(calls: list[Call]) -> list[Call]:
     ranges = (range(c.slot, c.last_slot + 1) for c in calls if c.op in ON_BLOCKS)
     used = sorted(set().union(*ranges))
-    return [c._replace(slot=bisect_left(used, c.slot) * (c.op in ON_BLOCKS)) for c in calls]
+    return [
+        # A single call gets no loop, and so no counter to step by.
+        c._replace(
+            slot=bisect_left(used, c.slot) * (c.op in ON_BLOCKS), step=c.step * (c.times > 1)
+        )
+        for c in calls
+    ]
 
 
 def _braced(opening: str, body: Block) -> Block:

@@ -61,7 +61,7 @@ def progression(start: int, step: int, counter: str) -> str:
         return number(start)
     sign, step = ("-", _WRAP - step) if step >= _WRAP // 2 else ("+", step)
     term = counter if step == 1 else f"{counter} * {number(step)}"
-    return f"({number(start)} {sign} {term})" if start else term
+    return f"({number(start)} {sign} {term})" if start or sign == "-" else term
 
 
 def bare(expression: str) -> str:
