@@ -9,6 +9,7 @@ from heaptrial import api
 from heaptrial.catalogue.settings import Settings
 from heaptrial.errors import InputError
 from heaptrial.plan.planner import suite_requests
+from heaptrial.plan.suites import known_suites
 from heaptrial.plan.suites.replay import own_weights
 from heaptrial.progress import Progress
 from heaptrial.report.costs import WHAT_OVERHEAD_IS
@@ -77,8 +78,22 @@ def test_only_a_bare_run_takes_a_part_of_apps():
     assert len(parts()[0]) >= 3
     assert parts(profile="full") == parts(suites=["apps"]) == parts(only=["lua"]) == [()]
     assert parts(suites=["micro"]) == []
-    rounds = [suite_requests(Settings(rounds=n), Progress())[-1].rounds for n in (None, 30)]
-    assert rounds == [5, 30]
+
+
+@pytest.mark.parametrize(
+    ("chosen", "rounds", "tried"),
+    [
+        ({}, 5, 250),
+        ({"rounds": 30, "budget": 60}, 30, 2000),
+        ({"suites": ["micro", "sequences"]}, 12, 2000),
+        ({"profile": "full"}, 40, 10000),
+    ],
+)
+def test_only_a_bare_run_is_cut_short(chosen, rounds, tried):
+    requests = {one.suite: one for one in suite_requests(Settings(**chosen), Progress())}
+    lanes = known_suites()["sequences"].subjects(requests["sequences"])
+    assert requests["micro"].rounds == rounds
+    assert sum(int(one.commands["run"].argv[1]) * one.repeats["run"] for one in lanes) == tried
 
 
 def test_real_programs_bear_the_verdict_and_the_overhead_stands_beside_them():

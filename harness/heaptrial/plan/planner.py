@@ -74,15 +74,15 @@ def usual_suites(settings: Settings) -> list[str]:
 
 
 def suite_requests(settings: Settings, progress: Progress) -> list[Request]:
+    if settings.profile == "quick" and not (settings.suites or settings.only):
+        return [
+            Request(name, None, settings, progress, is_bare=True, part=suite.quick_part)
+            for name, suite in known_suites().items()
+            if "quick" in suite.profiles or suite.quick_part
+        ]
     usual = [SuiteChoice(name) for name in usual_suites(settings)]
     shared = [choice for choice in settings.suite_choices if choice.allocator is None]
     requests = [_request(choice, settings, progress) for choice in shared or usual]
-    if not (settings.suites or settings.only):
-        requests += [
-            Request(name, None, settings, progress, part=suite.quick_part)
-            for name, suite in known_suites().items()
-            if suite.quick_part and settings.profile not in suite.profiles
-        ]
     for name, count in Counter(request.suite for request in requests).items():
         if count > 1:
             raise InputError(f"the suite {name} is given twice, with different folders")

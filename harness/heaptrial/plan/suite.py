@@ -25,8 +25,7 @@ PROFILES = {
     "quick": Profile(trials=5, controls=2, rounds=12),
     "full": Profile(trials=20, controls=5, rounds=40),
 }
-# Real programs take long, and a bare run has two minutes for everything.
-PART_ROUNDS = 5
+BARE_ROUNDS = 5
 
 
 def matches(pattern: str, suite: str, subject_id: str) -> bool:
@@ -51,6 +50,8 @@ class Request:
     offered: dict[str, str] = field(default_factory=dict)
     """Each id that the suite has, with its summary."""
     is_listing: bool = False
+    is_bare: bool = False
+    """Part of a quick run with nothing chosen, which has two minutes for every suite."""
     part: tuple[str, ...] = ()
     """If there are any, only these ids."""
 
@@ -78,7 +79,7 @@ class Request:
     @property
     def rounds(self) -> int:
         """Two is the least that gives an interval."""
-        usual = PART_ROUNDS if self.part else PROFILES[self.settings.profile].rounds
+        usual = BARE_ROUNDS if self.is_bare else PROFILES[self.settings.profile].rounds
         return max(2, self.settings.rounds or self.settings.trials or usual)
 
 

@@ -41,12 +41,14 @@ def _lane_ids(count: int = LANES) -> list[str]:
 def _subjects(request: Request) -> list[Subject]:
     settings = request.settings
     shards = parse_shard(settings.shard)[1] if settings.shard and settings.budget else 1
-    lanes = [lane for lane in _lane_ids(max(LANES, shards)) if request.wants(lane)]
+    count, share = (1, 0.5) if request.is_bare and not settings.budget else (max(LANES, shards), 1)
+    lanes = [lane for lane in _lane_ids(count) if request.wants(lane)]
     if not lanes:
         return []
     limits = {"timeout_s": 300, "keep_bytes": 256 << 10}
+    batch = (int(share * SEQUENCES_A_BATCH), share * CPU_SECONDS_A_BATCH)
     commands = {
-        Role.RUN: Command.of(_hunter(request), SEQUENCES_A_BATCH, CPU_SECONDS_A_BATCH, **limits),
+        Role.RUN: Command.of(_hunter(request), *batch, **limits),
         Role.CONFIRM: Command(argv=[], compiles_input=True, timeout_s=30),
     }
     repeats = {Role.RUN: BATCHES[settings.profile]}
