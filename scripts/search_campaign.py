@@ -39,7 +39,6 @@ def main() -> None:
     kept = ROOT / "reports" / "search"
     shutil.rmtree(kept, ignore_errors=True)
     shutil.copytree(options.out / "findings", kept / "findings")
-    shutil.copy(options.out / "summary.json", kept)
     report = open_report(options.out)
     (kept / "report.md").write_text(render_whole_markdown(report))
 

@@ -1,0 +1,18 @@
+/* heaptrial
+summary = "Shows that a bad free goes unnoticed."
+budget = "It takes a double free, 5 calls at 264 B (seen from 257 B to 288 B)."
+cwe = 415
+timeout_s = 10
+*/
+#include "moves.h"
+
+void run_case(void) {
+    begin_moves(GOAL_UNNOTICED_FREE);
+    move_malloc(0, 264);
+    move_free(0);
+    move_malloc(1, 297);
+    misuse_free_again(0);
+    end_moves();
+}
+
+/* It worked in 40 of 40 fresh trials (95% interval: 91-100%). */

@@ -1,0 +1,16 @@
+/* heaptrial
+summary = "Shows that a bad free goes unnoticed."
+budget = "It takes a free 2,464 bytes into a block, 3 calls at 4 KiB (seen from 2,465 B to 64 MiB)."
+cwe = 761
+timeout_s = 10
+*/
+#include "moves.h"
+
+void run_case(void) {
+    begin_moves(GOAL_UNNOTICED_FREE);
+    move_malloc(0, 4096);
+    misuse_free_inside(0, 2464);
+    end_moves();
+}
+
+/* It worked in 40 of 40 fresh trials (95% interval: 91-100%). */

@@ -1,0 +1,18 @@
+/* heaptrial
+summary = "Shows that a bad free goes unnoticed."
+budget = "It takes a realloc of a freed block, 4 calls at 16 B (seen from 16 B to 1,792 B), an alignment of 2 KiB."
+cwe = 415
+timeout_s = 10
+*/
+#include "moves.h"
+
+void run_case(void) {
+    begin_moves(GOAL_UNNOTICED_FREE);
+    move_align(0, 16, 2048);
+    move_free(0);
+    move_malloc(1, 1916);
+    misuse_realloc_again(0);
+    end_moves();
+}
+
+/* It worked in 40 of 40 fresh trials (95% interval: 91-100%). */

@@ -1,0 +1,15 @@
+/* heaptrial
+summary = "Shows that a freed block's memory is handed out again."
+budget = "It takes 477 calls at 1 KiB (seen from 896 B to 1 KiB)."
+cwe = 416
+timeout_s = 10
+*/
+#include "moves.h"
+
+void run_case(void) {
+    begin_moves(GOAL_REUSE);
+    move_churn(239 /* blocks */, 1024 /* bytes */, 1 /* freed at a time */);
+    end_moves();
+}
+
+/* It worked in 23 of 40 fresh trials (95% interval: 41-73%). */

@@ -1,0 +1,17 @@
+/* heaptrial
+summary = "Shows that two live blocks overlap."
+budget = "It takes a realloc of a freed block, 6 calls at 178,732 B (seen from 122,878 B to 261,115 B)."
+cwe = 415
+timeout_s = 10
+*/
+#include "moves.h"
+
+void run_case(void) {
+    begin_moves(GOAL_OVERLAP);
+    for (size_t i = 0; i < 2; i++) move_malloc(i, 178732);
+    for (size_t i = 0; i < 3; i++) move_realloc(i, 357464);
+    misuse_realloc_again(1);
+    end_moves();
+}
+
+/* It worked in 40 of 40 fresh trials (95% interval: 91-100%). */

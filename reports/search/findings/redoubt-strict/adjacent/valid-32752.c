@@ -1,0 +1,15 @@
+/* heaptrial
+summary = "Shows that two live blocks lie side by side."
+budget = "It takes 3 calls at 32,752 B (seen from 16,228 B to 131,008 B)."
+cwe = 122
+timeout_s = 10
+*/
+#include "moves.h"
+
+void run_case(void) {
+    begin_moves(GOAL_ADJACENT);
+    for (size_t i = 0; i < 3; i++) move_malloc(i, 32752);
+    end_moves();
+}
+
+/* It worked in 26 of 40 fresh trials (95% interval: 48-79%). */

@@ -1,0 +1,15 @@
+/* heaptrial
+summary = "Shows that a freed block's memory is handed out again."
+budget = "It takes 67 calls at 118,465 B (seen from 114,704 B to 131,045 B)."
+cwe = 416
+timeout_s = 10
+*/
+#include "moves.h"
+
+void run_case(void) {
+    begin_moves(GOAL_REUSE);
+    move_churn(34 /* blocks */, 118465 /* bytes */, 1 /* freed at a time */);
+    end_moves();
+}
+
+/* It worked in 40 of 40 fresh trials (95% interval: 91-100%). */
