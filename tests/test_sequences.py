@@ -8,6 +8,7 @@ import pytest
 
 from gate_support import gate
 from heaptrial.builder.standalone import MOST_LINES, compile_standalone, program_of
+from heaptrial.builder.standalone_calls import progression
 from heaptrial.model.calls import (
     ALIGNING,
     ALLOCATING,
@@ -177,3 +178,9 @@ def test_a_line_of_one_call_may_keep_the_step_that_shrinking_had_no_time_to_drop
     calls = [call._replace(times=1) for call in everything()]
     seen = Observation(promise="contents_lost", op="free", at=0, signal=0, value=0, calls=calls)
     assert subprocess.run([compile_standalone(program_of(seen, "it is wrong"))]).returncode == 0
+
+
+@pytest.mark.parametrize("start", [0, 100])
+@pytest.mark.parametrize("step", [-8, -1, 0, 1, 8])
+def test_a_size_that_steps_is_written_with_its_sign(start, step):
+    assert eval(progression(start, step % 2**64, "3")) == start + 3 * step

@@ -48,13 +48,9 @@ Block = list[list[str]]
 def _compact(calls: list[Call]) -> list[Call]:
     ranges = (range(c.slot, c.last_slot + 1) for c in calls if c.op in ON_BLOCKS)
     used = sorted(set().union(*ranges))
-    return [
-        # A single call gets no loop, and so no counter to step by.
-        c._replace(
-            slot=bisect_left(used, c.slot) * (c.op in ON_BLOCKS), step=c.step * (c.times > 1)
-        )
-        for c in calls
-    ]
+    calls = [c._replace(slot=bisect_left(used, c.slot) * (c.op in ON_BLOCKS)) for c in calls]
+    # A single call gets no loop, and so no counter to step by.
+    return [c if c.times > 1 else c._replace(step=0, stride=0) for c in calls]
 
 
 def _braced(opening: str, body: Block) -> Block:

@@ -212,7 +212,7 @@ class Lines:
     def statements(self, at: int) -> list[str]:
         """For one of the line's calls: the `i`th, if it has several."""
         call = self.calls[at]
-        k = bare(progression(call.slot, call.stride * (call.times > 1), "i"))
+        k = bare(progression(call.slot, call.stride, "i"))
         size = progression(call.size, call.step, "i")
         if call.op in _WITHOUT_BLOCK:
             parameter = call.extra - _WRAP if call.extra >= _WRAP // 2 else call.extra
