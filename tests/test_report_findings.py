@@ -74,6 +74,10 @@ def test_a_loss_needs_intervals_that_do_not_overlap():
     assert losses(trade(a=(0.5, 0), b=(0.52, 2))) == {"a": [], "b": []}
 
 
+def test_a_run_that_compared_nothing_is_not_said_to_show_no_loss():
+    assert losses(summary_of(["a", "b"])) == {}
+
+
 def test_a_single_case_that_only_a_rival_stops_is_a_loss():
     found = losses(open_report(FIXTURE).summary)
     single = {n: [x.text for x in own if x.subject == "single cases"] for n, own in found.items()}

@@ -99,8 +99,10 @@ def losses(summary: Summary) -> dict[str, list[Loss]]:
         + costs.footprint_yardsticks(summary)
     )
     sticks += [stick for stick in singles if stick.suite != costs.MICRO]
+    # A search, for one, sets no allocator against another, and "no loss" would praise them all.
+    compared = (sticks, summary.benchmarks, summary.security, summary.conformance, summary.hunts)
     found = {}
-    for name in names if len(names) > 1 else ():
+    for name in names if len(names) > 1 and any(compared) else ():
         kinds = (
             _defences(summary, name),
             _single_cases(summary, name),

@@ -7,9 +7,10 @@ from heaptrial.summary.model import Summary
 from heaptrial.summary.searches import SearchRow
 
 _NOTES = [
-    "A cell gives the fewest calls that reached the goal, the block size, and the rate in fresh "
-    "trials. Where nothing was found, it gives the sequences that could have shown the goal. That "
-    "is the effort spent, and no proof that there is nothing to find.",
+    "A cell gives the calls, the block size and the rate in fresh trials of the best attack on the "
+    "goal; a shorter one that works less often may be among the findings. Where nothing was found, "
+    "it gives the sequences that could have shown the goal. That is the effort spent, and no proof "
+    "that there is nothing to find.",
 ]
 
 
