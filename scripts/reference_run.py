@@ -1,61 +1,78 @@
-"""Runs every shipped allocator, then rewrites reports/ and the scorecard in README.md.
+"""Measures one part of the reference, and rewrites that part of reports/.
 
-Any other option goes to `heaptrial run`. Nothing is rewritten unless the run has finished, holds
-the allocators that the README shows, and gives reports that name no path and no machine.
+comparison      the full profile, into report.md, charts/, findings/ and README.md's scorecard
+search          ten minutes on each hardened allocator, into report.md and search/
+slow-tools      the tools that run a program ten times slower or more, into a page of their own
+memory-tagging  the recipes that need an emulator, likewise
 
-The recipes with memory tagging need an emulator, so --tagged runs them apart, for one page.
+Any other option goes to heaptrial. Nothing is rewritten unless the run has finished, holds the
+part's allocators, and gives text that names no path and no machine.
 """
 
 import argparse
 import re
+import shutil
 import socket
 import subprocess
 import sys
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
+from heaptrial.catalogue.recipe import Recipe
 from heaptrial.catalogue.specs import shipped_recipes
 from heaptrial.errors import EXIT_NOT_MEASURED, HeaptrialError, InputError
 from heaptrial.report import notes
 from heaptrial.report.charts.style import CHARTS
 from heaptrial.report.escaping import markdown_text
-from heaptrial.report.formats.markdown import render_whole_markdown
-from heaptrial.report.markdown import markdown_table
+from heaptrial.report.formats.markdown import environment_markdown, render_whole_markdown
+from heaptrial.report.markdown import bullets, folded, headed, joined, markdown_table
 from heaptrial.report.model import Report, open_report
+from heaptrial.report.tables.findings import findings_table
 from heaptrial.report.tables.model import Table
 from heaptrial.report.tables.scorecard import overview
+from heaptrial.report.tables.searches import goals_table
 from heaptrial.store.folder import new_folder, write_whole
 from heaptrial.store.manifest import MANIFEST
+from heaptrial.summary.findings import FINDINGS
 from heaptrial.summary.model import Summary
 from heaptrial.text import one_line
 
 REPOSITORY = Path(__file__).resolve().parent.parent
-START, END = "<!-- scorecard:start -->", "<!-- scorecard:end -->"
 FRONT = ["glibc", "jemalloc", "scudo", "hardened_malloc", "redoubt"]
 FRONT_COLUMNS = ["stopped", "apps, time", "apps, peak RSS", "weighted overhead, pair"]
-TAGGED_PAGE = "memory-tagging.md"
+HARDENED = [
+    "redoubt",
+    "redoubt-light",
+    "redoubt-strict",
+    "redoubt-sweep",
+    "hardened_malloc",
+    "hardened_malloc-light",
+    "scudo",
+    "snmalloc-checks",
+    "mimalloc-secure",
+    "compatmalloc",
+]
+SEARCH_FINDINGS = "Every finding, with its program in the folder search"
+SLOW = 10
 MEMORY_CHARTS = 4
 MAX_BYTES = 2_000_000
 
 _LOCAL_PATH = r"(?<![\w./<])/(?:home|root|tmp|var/tmp|opt|mnt|srv|Users)/\S*"
 
 
-def around_scorecard(readme: Path) -> tuple[str, str]:
-    text = readme.read_text("utf-8")
-    if text.count(START) != 1 or text.count(END) != 1 or text.index(END) < text.index(START):
-        raise InputError(f"{readme}: expected {START} once, and then {END} once")
-    return text.partition(START)[0], text.partition(END)[2]
+def around(page: Path, name: str) -> tuple[str, str]:
+    """The page up to the start of its marked part, and from the end of it."""
+    text, start, end = page.read_text("utf-8"), f"<!-- {name}:start -->", f"<!-- {name}:end -->"
+    if text.count(start) != 1 or text.count(end) != 1 or text.index(end) < text.index(start):
+        raise InputError(f"{page}: expected {start} once, and then {end} once")
+    return f"{text.partition(start)[0]}{start}\n\n", f"\n\n{end}{text.partition(end)[2]}"
 
 
-def allocators(is_tagged: bool) -> list[str]:
-    return [name for name, one in shipped_recipes().items() if one.memory_tagging == is_tagged]
-
-
-def measure(folder: Path, options: list[str], is_tagged: bool) -> Path:
-    command = [sys.executable, "-m", "heaptrial", "run", "--profile=full", f"--out={folder}"]
-    command += [f"--allocator={name}" for name in allocators(is_tagged)]
-    command += ["--target=aarch64"] if is_tagged else []
-    status = subprocess.run([*command, *options]).returncode
+def measure(folder: Path, arguments: list[str]) -> Path:
+    command = [sys.executable, "-m", "heaptrial", *arguments, f"--out={folder}"]
+    status = subprocess.run(command).returncode
     # Some allocator is sure to fail some workload, and the report says which.
     if status not in (0, EXIT_NOT_MEASURED) or not (folder / MANIFEST).exists():
         sys.exit(status)
@@ -64,7 +81,7 @@ def measure(folder: Path, options: list[str], is_tagged: bool) -> Path:
 
 def check_is_whole(report: Report, wanted: list[str]) -> None:
     if report.summary.missing_trials:
-        raise InputError("the run is unfinished: `heaptrial run --resume`, then use --from")
+        raise InputError("the run is unfinished: finish it with --resume, then use --from")
     if absent := [name for name in wanted if name not in report.results.allocators]:
         raise InputError(f"the run lacks {', '.join(absent)}")
 
@@ -95,60 +112,116 @@ def front_table(summary: Summary) -> Table:
 
 
 def readme_part(summary: Summary) -> str:
-    blocks = [
+    return joined(
         f"![Security against cost](reports/{CHARTS}/security-against-cost.svg)",
         markdown_table(front_table(summary)),
         *(f"**Warning:** {markdown_text(text)}" for text in notes.warnings(summary)),
         f"{markdown_text(notes.byline(summary))} [The whole report](reports/report.md) has every "
         "allocator, its caveats, and where it loses.",
-    ]
-    return "\n\n".join([START, *blocks, END])
+    )
 
 
-def publish(report: Report, repository: Path) -> None:
-    readme, reports = repository / "README.md", repository / "reports"
-    before, after = around_scorecard(readme)
-    # A chart of memory for every workload would be most of the bytes, and is seldom read.
-    report.charts["memory"][MEMORY_CHARTS:] = []
-    files = {"report.md": render_whole_markdown(report)}
-    for charts in report.charts.values():
-        files |= {f"{CHARTS}/{chart.name}.svg": chart.svg.decode() for chart in charts}
+def programs(summary: Summary, folder: str = "") -> dict[str, str]:
+    return {folder + row.file: row.source for row in summary.findings if row.file}
+
+
+def rewrite(reports: Path, files: dict[str, str], report: Report, *folders: str) -> None:
+    """The folders lose what they hold. All of reports/ must then fit the limit."""
     check_names_no_machine(files, report)
-    if (size := sum(len(text.encode()) for text in files.values())) > MAX_BYTES:
-        raise InputError(f"the report would take {size:,} bytes, and may take {MAX_BYTES:,}")
+    stale = {path for folder in folders for path in (reports / folder).rglob("*")}
+    kept = set(reports.rglob("*")) - stale - {reports / name for name in files}
+    size = sum(path.stat().st_size for path in kept if path.is_file())
+    size += sum(len(text.encode()) for text in files.values())
+    if size > MAX_BYTES:
+        raise InputError(f"{reports} would take {size:,} bytes, and may take {MAX_BYTES:,}")
+    for folder in folders:
+        shutil.rmtree(reports / folder, ignore_errors=True)
     for name, text in files.items():
         write_whole(reports / name, text)
-    for chart in (reports / CHARTS).glob("*.svg"):
-        if f"{CHARTS}/{chart.name}" not in files:
-            chart.unlink()
-    write_whole(readme, before + readme_part(report.summary) + after)
 
 
-def publish_tagged(report: Report, repository: Path) -> None:
+def publish_comparison(report: Report, repository: Path) -> None:
+    readme, page = repository / "README.md", repository / "reports" / "report.md"
+    # A chart of memory for every workload would be most of the bytes, and is seldom read.
+    report.charts["memory"][MEMORY_CHARTS:] = []
+    above, below = around(page, "comparison")
+    files = {page.name: above + render_whole_markdown(report).partition("\n")[2].strip() + below}
+    for charts in report.charts.values():
+        files |= {f"{CHARTS}/{chart.name}.svg": chart.svg.decode() for chart in charts}
+    above, below = around(readme, "scorecard")
+    rewrite(page.parent, files | programs(report.summary), report, CHARTS, FINDINGS)
+    write_whole(readme, above + readme_part(report.summary) + below)
+
+
+def publish_search(report: Report, repository: Path) -> None:
+    summary, page = report.summary, repository / "reports" / "report.md"
+    goals, caveats = goals_table(summary), notes.caveats(summary)
+    part = headed(
+        goals.title,
+        markdown_text(notes.byline(summary)),
+        markdown_table(goals),
+        bullets(caveats, len(caveats)),
+        folded(SEARCH_FINDINGS, markdown_table(findings_table(summary))),
+        folded("Environment of the search", environment_markdown(summary)),
+    )
+    above, below = around(page, "search")
+    files = {page.name: above + part + below} | programs(summary, "search/")
+    rewrite(page.parent, files, report, "search")
+
+
+def publish_page(name: str, report: Report, repository: Path) -> None:
     for charts in report.charts.values():
         charts.clear()
-    text = render_whole_markdown(report)
-    check_names_no_machine({TAGGED_PAGE: text}, report)
-    write_whole(repository / "reports" / TAGGED_PAGE, text)
+    rewrite(repository / "reports", {name: render_whole_markdown(report)}, report)
+
+
+@dataclass(frozen=True)
+class Part:
+    arguments: list[str]
+    allocators: list[str]
+    publish: Callable[[Report, Path], None]
+
+
+def parts() -> dict[str, Part]:
+    def recipes(wanted: Callable[[Recipe], bool]) -> list[str]:
+        return [name for name, recipe in shipped_recipes().items() if wanted(recipe)]
+
+    full = ["run", "--profile=full"]
+    return {
+        "comparison": Part(
+            full, recipes(lambda r: r.slowdown < SLOW and not r.memory_tagging), publish_comparison
+        ),
+        "search": Part(["search", "--budget=600", "--seed=1"], HARDENED, publish_search),
+        "slow-tools": Part(
+            full, recipes(lambda r: r.slowdown >= SLOW), partial(publish_page, "slow-tools.md")
+        ),
+        "memory-tagging": Part(
+            [*full, "--target=aarch64"],
+            recipes(lambda r: r.memory_tagging),
+            partial(publish_page, "memory-tagging.md"),
+        ),
+    }
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter, allow_abbrev=False
+    )
+    parser.add_argument("--part", choices=parts(), default="comparison")
     parser.add_argument("--from", dest="folder", type=Path, help="use this finished run")
     parser.add_argument("--out", type=Path, help="the new run's folder")
-    parser.add_argument("--tagged", action="store_true", help=f"write only {TAGGED_PAGE}")
     arguments, options = parser.parse_known_args()
     if arguments.folder and options:
         parser.error(f"--from runs nothing, so {options[0]} has no effect")
+    part = parts()[arguments.part]
+    command = [*part.arguments, *(f"--allocator={name}" for name in part.allocators), *options]
     try:
-        around_scorecard(REPOSITORY / "README.md")
-        out, is_tagged = arguments.out or new_folder(), arguments.tagged
-        report = open_report(arguments.folder or measure(out, options, is_tagged))
-        check_is_whole(report, allocators(is_tagged) if is_tagged else FRONT)
-        (publish_tagged if is_tagged else publish)(report, REPOSITORY)
+        report = open_report(arguments.folder or measure(arguments.out or new_folder(), command))
+        check_is_whole(report, part.allocators)
+        part.publish(report, REPOSITORY)
     except HeaptrialError as error:
         parser.exit(error.exit_status, f"{parser.prog}: {error}\n")
-    print(f"Rewrote reports/{TAGGED_PAGE if is_tagged else ' and the scorecard in README.md'}.")
+    print(f"Rewrote the reference's {arguments.part}.")
 
 
 if __name__ == "__main__":

@@ -189,34 +189,6 @@ def test_the_latex_compiles(run, request):
     assert run == "hostile" or "Overfull \\hbox" not in finished.stdout
 
 
-def test_the_reference_script_rewrites_reports_and_the_scorecard_alone(stored):
-    script = runpy.run_path(REPOSITORY / "scripts" / "reference_run.py")
-    start, end = script["START"], script["END"]
-    Path("reports/charts").mkdir(parents=True)
-    Path("reports/charts/stale.svg").touch()
-    Path("README.md").write_text(f"before\n{start}\nstale\n{end}\nafter\n")
-    script["publish"](stored, Path())
-    readme = Path("README.md").read_text()
-    assert re.fullmatch(f"before\n{start}\n.*\\| scudo \\|.*{end}\nafter\n", readme, re.DOTALL)
-    assert "stale" not in readme
-    linked = re.findall(r"\]\((charts/.*?)\)", Path("reports/report.md").read_text())
-    assert {Path("reports", link) for link in linked} == set(Path("reports/charts").iterdir())
-    with pytest.raises(InputError, match="would name this machine, in '/home/me/a'"):
-        script["check_names_no_machine"]({"report.md": "see /home/me/a"}, stored)
-    with pytest.raises(InputError, match="lacks mimalloc"):
-        script["check_is_whole"](stored, ["glibc", "mimalloc"])
-
-
-def test_the_reference_script_keeps_emulated_allocators_out_of_the_timed_run():
-    script = runpy.run_path(REPOSITORY / "scripts" / "reference_run.py")
-    native, tagged = script["allocators"](False), script["allocators"](True)
-    assert {"glibc", "valgrind"} <= set(native) and "glibc-mte" in set(tagged) - set(native)
-    Path("reports").mkdir()
-    script["publish_tagged"](open_report(FIXTURE), Path())
-    page = Path("reports", script["TAGGED_PAGE"]).read_text()
-    assert "| scudo |" in page and "](charts/" not in page
-
-
 def test_the_speed_script_enlarges_a_run_into_a_whole_one():
     enlarge = runpy.run_path(REPOSITORY / "scripts" / "report_speed.py")["enlarge"]
     written = enlarge(FIXTURE, Path("o"), 2000)

@@ -65,7 +65,7 @@ def _losses(summary: Summary) -> str:
     return joined("\n".join(lines), markdown_text(RULE)) if lines else ""
 
 
-def _environment(summary: Summary) -> str:
+def environment_markdown(summary: Summary) -> str:
     lines = [f"{label}: {text}" for label, text in notes.environment(summary).items()]
     for arm in summary.allocators:
         origin = f"{arm.name}: {arm.origin}, SHA-256 {arm.sha256[:12]}"
@@ -86,8 +86,9 @@ def render_markdown(report: Report) -> str:
             blocks.append(text)
         elif text:
             left_out.append(title)
-    if len(joined(*blocks, text := folded("Environment", _environment(summary)))) < MAX_CHARACTERS:
-        blocks.append(text)
+    environment = folded("Environment", environment_markdown(summary))
+    if len(joined(*blocks, environment)) < MAX_CHARACTERS:
+        blocks.append(environment)
     else:
         left_out.append("Environment")
     if left_out:
@@ -115,6 +116,6 @@ def render_whole_markdown(report: Report) -> str:
             "More tables", *(folded(t.title, markdown_table(t)) for t in further_tables(summary))
         ),
         headed("Not measured", bullets(problems, len(problems))),
-        headed("Environment", _environment(summary)),
+        headed("Environment", environment_markdown(summary)),
     ]
     return joined(*blocks) + "\n"
