@@ -8,6 +8,7 @@ import pytest
 from gate_support import MINE, declare_cost, declare_noisy_cost
 from heaptrial.execute.pool import LocalPool
 from heaptrial.pipeline.measure import measure
+from heaptrial.plan.suite import BARE_ROUNDS
 from heaptrial.progress import Progress
 from heaptrial.store.folder import RunFolder
 from heaptrial.store.results import load_results
@@ -116,6 +117,15 @@ def test_a_busy_machine_gets_a_warning(stored):
         trial.wall_ns *= 1 + trial.index % 2
     (warning,) = summarise(stored).warnings
     assert (warning.kind, "25%" in warning.message) == ("busy", True)
+
+
+def test_the_few_rounds_of_a_bare_run_are_enough_to_show_a_busy_machine():
+    declare_cost()
+    run(rounds=BARE_ROUNDS)
+    results = load_results(Path("out"))
+    for trial in results:
+        trial.wall_ns, trial.user_us, trial.system_us = 10**7 * (1 + trial.index % 2), 5000, 0
+    assert "busy" in {warning.kind for warning in summarise(results).warnings}
 
 
 def test_drift_gets_a_warning_and_leaves_the_ratio_alone(stored):

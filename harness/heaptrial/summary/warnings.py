@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from heaptrial.model import Kind, Role, Subject
+from heaptrial.plan.suite import BARE_ROUNDS
 from heaptrial.statistics.combined import Combination, Series
 from heaptrial.statistics.stopping import reach_percent
 from heaptrial.store.results import Results
@@ -17,7 +18,7 @@ from heaptrial.text import counted, one_line
 BUSY_SHARE = 0.15
 DRIFT_PERCENT = 10
 _DRIFT_CONFIDENCE = 0.99
-_FEWEST_ROUNDS = 6
+_FEWEST_FOR_DRIFT = 6
 
 
 class WarningRow(BaseModel):
@@ -32,7 +33,7 @@ def _waiting_share(measured: Measurements, subject: Subject, allocator: str) -> 
     """How much of the usual run was spent waiting for a core."""
     metrics = measured.metrics(subject.name, allocator)
     walls, cpus = (np.array(list(metrics.get(key, {}).values())) for key in ("wall_s", "cpu_s"))
-    if len(walls) < _FEWEST_ROUNDS or not (cpus.all() and walls.all()):
+    if len(walls) < BARE_ROUNDS or not (cpus.all() and walls.all()):
         return None
     # Micro workloads never sleep. Any other may, so it is held to its own best runs.
     undisturbed = 1.0 if subject.suite == "micro" else float(np.quantile(cpus / walls, 0.9))
@@ -63,7 +64,7 @@ def _late_over_early(measured: Measurements, subject: Subject, allocator: str) -
 
 def _drift(measured: Measurements, baseline: str) -> WarningRow | None:
     halves = [_late_over_early(measured, subject, baseline) for subject in measured.subjects]
-    halves = [series for series in halves if len(series) >= _FEWEST_ROUNDS]
+    halves = [series for series in halves if len(series) >= _FEWEST_FOR_DRIFT]
     if not halves:
         return None
     change = Combination(halves, _DRIFT_CONFIDENCE).geometric_mean().as_percent()
