@@ -1,9 +1,10 @@
 """Measures one part of the reference, and rewrites that part of reports/.
 
-comparison      the full profile, into report.md, charts/, findings/ and README.md's scorecard
+comparison      the full profile but for sequences, into report.md, charts/ and README.md
+sequences       the full profile's sequences on eight allocators, into report.md and sequences/
 search          ten minutes on each hardened allocator, into report.md and search/
-slow-tools      the tools that run a program ten times slower or more, into a page of their own
-memory-tagging  the recipes that need an emulator, likewise
+slow-tools      the cases under tools that are ten times slower or more, into a page of their own
+memory-tagging  the cases under the recipes that need an emulator, likewise
 
 Any other option goes to heaptrial. Nothing is rewritten unless the run has finished, holds the
 part's allocators, and gives text that names no path and no machine.
@@ -23,19 +24,19 @@ from pathlib import Path
 from heaptrial.catalogue.recipe import Recipe
 from heaptrial.catalogue.specs import shipped_recipes
 from heaptrial.errors import EXIT_NOT_MEASURED, HeaptrialError, InputError
+from heaptrial.plan.suites import known_suites
 from heaptrial.report import notes
 from heaptrial.report.charts.style import CHARTS
 from heaptrial.report.escaping import markdown_text
 from heaptrial.report.formats.markdown import environment_markdown, render_whole_markdown
 from heaptrial.report.markdown import bullets, folded, headed, joined, markdown_table
 from heaptrial.report.model import Report, open_report
-from heaptrial.report.tables.findings import findings_table
+from heaptrial.report.tables.findings import coverage_table, findings_table, hunt_counts
 from heaptrial.report.tables.model import Table
 from heaptrial.report.tables.scorecard import overview
 from heaptrial.report.tables.searches import goals_table
 from heaptrial.store.folder import new_folder, write_whole
 from heaptrial.store.manifest import MANIFEST
-from heaptrial.summary.findings import FINDINGS
 from heaptrial.summary.model import Summary
 from heaptrial.text import one_line
 
@@ -54,7 +55,9 @@ HARDENED = [
     "mimalloc-secure",
     "compatmalloc",
 ]
-SEARCH_FINDINGS = "Every finding, with its program in the folder search"
+# Not every recipe: report.md says how a hunt under all of them stopped the machine.
+HUNTED = [*FRONT, "mimalloc", "mimalloc-secure", "compatmalloc"]
+CASE_SUITES = ["probes", "techniques", "cve"]
 SLOW = 10
 MEMORY_CHARTS = 4
 MAX_BYTES = 2_000_000
@@ -121,10 +124,6 @@ def readme_part(summary: Summary) -> str:
     )
 
 
-def programs(summary: Summary, folder: str = "") -> dict[str, str]:
-    return {folder + row.file: row.source for row in summary.findings if row.file}
-
-
 def rewrite(reports: Path, files: dict[str, str], report: Report, *folders: str) -> None:
     """The folders lose what they hold. All of reports/ must then fit the limit."""
     check_names_no_machine(files, report)
@@ -149,24 +148,38 @@ def publish_comparison(report: Report, repository: Path) -> None:
     for charts in report.charts.values():
         files |= {f"{CHARTS}/{chart.name}.svg": chart.svg.decode() for chart in charts}
     above, below = around(readme, "scorecard")
-    rewrite(page.parent, files | programs(report.summary), report, CHARTS, FINDINGS)
+    rewrite(page.parent, files, report, CHARTS)
     write_whole(readme, above + readme_part(report.summary) + below)
 
 
-def publish_search(report: Report, repository: Path) -> None:
+def publish_findings(name: str, tables: list[Table], report: Report, repository: Path) -> None:
+    """The first table is shown, and the others are folded."""
     summary, page = report.summary, repository / "reports" / "report.md"
-    goals, caveats = goals_table(summary), notes.caveats(summary)
+    caveats = notes.caveats(summary)
     part = headed(
-        goals.title,
+        tables[0].title,
         markdown_text(notes.byline(summary)),
-        markdown_table(goals),
+        markdown_table(tables[0]),
         bullets(caveats, len(caveats)),
-        folded(SEARCH_FINDINGS, markdown_table(findings_table(summary))),
-        folded("Environment of the search", environment_markdown(summary)),
+        folded(
+            f"Every finding, with its program in the folder {name}",
+            markdown_table(findings_table(summary)),
+        ),
+        *(folded(table.title, markdown_table(table)) for table in tables[1:]),
+        folded(f"Environment of the {name}", environment_markdown(summary)),
     )
-    above, below = around(page, "search")
-    files = {page.name: above + part + below} | programs(summary, "search/")
-    rewrite(page.parent, files, report, "search")
+    above, below = around(page, name)
+    programs = {f"{name}/{row.file}": row.source for row in summary.findings if row.file}
+    rewrite(page.parent, {page.name: above + part + below} | programs, report, name)
+
+
+def publish_sequences(report: Report, repository: Path) -> None:
+    tables = [hunt_counts(report.summary), coverage_table(report.summary)]
+    publish_findings("sequences", tables, report, repository)
+
+
+def publish_search(report: Report, repository: Path) -> None:
+    publish_findings("search", [goals_table(report.summary)], report, repository)
 
 
 def publish_page(name: str, report: Report, repository: Path) -> None:
@@ -186,17 +199,25 @@ def parts() -> dict[str, Part]:
     def recipes(wanted: Callable[[Recipe], bool]) -> list[str]:
         return [name for name, recipe in shipped_recipes().items() if wanted(recipe)]
 
-    full = ["run", "--profile=full"]
+    def full(suites: list[str]) -> list[str]:
+        return ["run", "--profile=full", *(f"--suite={name}" for name in suites)]
+
+    in_profile = [name for name, suite in known_suites().items() if "full" in suite.profiles]
     return {
         "comparison": Part(
-            full, recipes(lambda r: r.slowdown < SLOW and not r.memory_tagging), publish_comparison
+            full([name for name in in_profile if name != "sequences"]),
+            recipes(lambda r: r.slowdown < SLOW and not r.memory_tagging),
+            publish_comparison,
         ),
+        "sequences": Part(full(["sequences"]), HUNTED, publish_sequences),
         "search": Part(["search", "--budget=600", "--seed=1"], HARDENED, publish_search),
         "slow-tools": Part(
-            full, recipes(lambda r: r.slowdown >= SLOW), partial(publish_page, "slow-tools.md")
+            [*full(CASE_SUITES), "--trials=2"],
+            recipes(lambda r: r.slowdown >= SLOW),
+            partial(publish_page, "slow-tools.md"),
         ),
         "memory-tagging": Part(
-            [*full, "--target=aarch64"],
+            [*full(CASE_SUITES), "--trials=5", "--target=aarch64"],
             recipes(lambda r: r.memory_tagging),
             partial(publish_page, "memory-tagging.md"),
         ),

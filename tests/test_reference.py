@@ -39,14 +39,21 @@ def test_the_comparison_rewrites_its_charts_and_the_scorecard_and_keeps_the_sear
     assert {Path("reports", link) for link in linked} == set(Path("reports/charts").iterdir())
 
 
-def test_the_search_keeps_the_program_of_each_finding_and_the_comparison():
-    before = SCRIPT["around"](PAGE, "search")
-    measured("out", allocators=["glibc"], goals=["reuse"], budget=0.5, seed=1, trials=5)
-    PARTS["search"].publish(open_report(Path("out")), Path())
-    assert SCRIPT["around"](PAGE, "search") == before
-    named = re.findall(r"findings/\S+\.c", PAGE.read_text().removeprefix(before[0]))
+@pytest.mark.parametrize(
+    ("part", "settings"),
+    [
+        ("search", {"allocators": ["glibc"], "goals": ["reuse"], "budget": 0.5, "trials": 5}),
+        ("sequences", {"allocators": ["mimalloc"], "suites": ["sequences"], "only": ["hunt/1"]}),
+    ],
+)
+def test_a_part_keeps_the_program_of_each_finding_and_the_other_parts(part, settings):
+    above, below = SCRIPT["around"](PAGE, part)
+    measured("out", seed=1, **settings)
+    PARTS[part].publish(open_report(Path("out")), Path())
+    assert SCRIPT["around"](PAGE, part) == (above, below)
+    named = re.findall(r"findings/\S+\.cc?", PAGE.read_text()[len(above) : -len(below)])
     assert named
-    assert {Path("reports/search", n) for n in named} == set(Path("reports/search").rglob("*.c"))
+    assert {Path("reports", part, n) for n in named} == set(Path("reports", part).glob("*/**/*.c*"))
 
 
 def test_a_page_of_its_own_has_no_charts():
@@ -56,7 +63,8 @@ def test_a_page_of_its_own_has_no_charts():
 
 
 def test_every_shipped_recipe_is_run_in_one_part():
-    names = [name for key, part in PARTS.items() if key != "search" for name in part.allocators]
+    parts = [part for key, part in PARTS.items() if key not in ("search", "sequences")]
+    names = [name for part in parts for name in part.allocators]
     assert sorted(names) == sorted(shipped_recipes())
 
 
