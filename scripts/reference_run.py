@@ -3,8 +3,8 @@
 comparison      the full profile but for sequences, into report.md, charts/ and README.md
 sequences       the full profile's sequences on eight allocators, into report.md and sequences/
 search          ten minutes on each hardened allocator, into report.md and search/
-slow-tools      the cases under tools that are ten times slower or more, into a page of their own
-memory-tagging  the cases under the recipes that need an emulator, likewise
+slow-tools      each case once under the tools that slow a program tenfold, into its own page
+memory-tagging  each 64-byte case once under the recipes that need an emulator, likewise
 
 Any other option goes to heaptrial. Nothing is rewritten unless the run has finished, holds the
 part's allocators, and gives text that names no path and no machine.
@@ -212,12 +212,13 @@ def parts() -> dict[str, Part]:
         "sequences": Part(full(["sequences"]), HUNTED, publish_sequences),
         "search": Part(["search", "--budget=600", "--seed=1"], HARDENED, publish_search),
         "slow-tools": Part(
-            [*full(CASE_SUITES), "--trials=2"],
+            [*full(CASE_SUITES), "--trials=1"],
             recipes(lambda r: r.slowdown >= SLOW),
             partial(publish_page, "slow-tools.md"),
         ),
         "memory-tagging": Part(
-            [*full(CASE_SUITES), "--trials=5", "--target=aarch64"],
+            # scudo takes seconds to start under the emulator.
+            [*full(CASE_SUITES), "--only=*/64", "--trials=1", "--target=aarch64"],
             recipes(lambda r: r.memory_tagging),
             partial(publish_page, "memory-tagging.md"),
         ),
