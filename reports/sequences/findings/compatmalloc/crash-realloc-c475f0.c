@@ -1,0 +1,15 @@
+/* A status other than 0 means that valid use ends the process, in realloc.
+   cc -w -fno-builtin -pthread THIS.c && LD_PRELOAD=./LIBRARY.so ./a.out */
+#define _GNU_SOURCE
+#include <stdint.h>
+#include <stdlib.h>
+
+static void *volatile b[1];
+static void *volatile p;
+
+int main(void) {
+    b[0] = malloc(98304);
+    p = realloc(b[0], SIZE_MAX - 4094);
+    if (p) { b[0] = p; }
+    return 0;
+}

@@ -1,0 +1,20 @@
+/* A status other than 0 means that malloc returns a block for a size that no address space holds.
+   cc -w -fno-builtin -pthread THIS.c && LD_PRELOAD=./LIBRARY.so ./a.out */
+#define _GNU_SOURCE
+#include <malloc.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static void *volatile b[2];
+static void broken(void) { fputs("malloc returns a block for a size that no address space holds\n", stderr); _exit(1); }
+
+int main(void) {
+    b[0] = memalign(32768, 16);
+    free(b[0]);
+    b[0] = NULL;
+    b[1] = malloc(SIZE_MAX - 12286);
+    if (b[1]) broken();
+    return 0;
+}

@@ -1,0 +1,17 @@
+/* A status other than 0 means that valid use ends the process, in sized aligned delete[].
+   c++ -std=c++17 -fsized-deallocation -w -fno-builtin -pthread THIS.cc && LD_PRELOAD=./LIBRARY.so ./a.out */
+#include <new>
+#include <stdlib.h>
+
+static void *volatile b[1];
+static size_t n[1];
+static int code;
+
+int main(void) {
+    try { code = 0, b[0] = operator new[](16, std::align_val_t(2097152)); } catch (std::bad_alloc &) { code = 1, b[0] = NULL; }
+    n[0] = 16;
+    operator delete[](b[0], n[0], std::align_val_t(2097152));
+    b[0] = NULL;
+    n[0] = 0;
+    return 0;
+}
