@@ -56,7 +56,16 @@ HARDENED = [
     "compatmalloc",
 ]
 # Not every recipe: report.md says how a hunt under all of them stopped the machine.
-HUNTED = [*FRONT, "mimalloc", "mimalloc-secure", "compatmalloc"]
+HUNTED = [
+    "glibc",
+    "jemalloc",
+    "scudo",
+    "hardened_malloc",
+    "redoubt",
+    "mimalloc",
+    "mimalloc-secure",
+    "compatmalloc",
+]
 CASE_SUITES = ["probes", "techniques", "cve"]
 SLOW = 10
 MEMORY_CHARTS = 4
