@@ -25,9 +25,9 @@ on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="stepping nee
 def batch_of(monkeypatch):
     """However slow the machine, none of the batch's sequences is skipped."""
 
-    def choose(name, count):
+    def choose(name, count, part=1):
         monkeypatch.setitem(suites.SWEEPS, name, (count, 1000))
-        return {"only": [f"hunt/{name}/1"], "seed": 1}
+        return {"only": [f"hunt/{name}/{part}"], "seed": 1}
 
     return choose
 
@@ -62,6 +62,26 @@ def test_each_way_to_mishandle_a_refusal_is_found_and_shown_by_its_program(batch
     for row in rows:
         assert row.rate == 1 and row.source.count("\n") <= MOST_LINES_OF_A_SWEEP
         assert status_under(row.source, "sound") == 0, row.source
+
+
+def findings_under(library, flaw, **chosen):
+    own = {"allocators": [f"mine={small_allocator(library)}"], "env": [f"FLAW={flaw}"]}
+    return measured("out", baseline="mine", suites=["sequences"], **own, **chosen).findings
+
+
+def test_a_program_begins_with_the_heap_that_the_cxx_library_left_its_hunt(batch_of):
+    rows = findings_under("fragile", "second-unchecked", **batch_of("refusals", 5, part=2))
+    assert [(row.file[-3:], row.rate) for row in rows if row.goal == "crash"] == [(".cc", 1)]
+
+
+def test_a_refusal_reaches_an_allocator_that_has_reserved_a_gigabyte(batch_of):
+    rows = findings_under("reserving", "", **batch_of("refusals", 22))
+    assert [row.rate for row in rows if row.goal == "crash"] == [1]
+
+
+def test_a_leak_in_a_free_that_follows_every_destructor_is_found(batch_of):
+    (row,) = findings_under("fragile", "late-leak", **batch_of("races", 11, part=2))
+    assert (row.goal, row.rate, "strerror" in row.source) == ("address-growth", 1, True)
 
 
 @on_x86

@@ -142,6 +142,7 @@ def everything():
     calls += [
         Call("await", times=20),
         Call("pause", size=1),
+        Call("strerror"),
         Call("atfork", size=8),
         Call("fork", thread=1, times=2),
     ]

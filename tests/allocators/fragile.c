@@ -23,7 +23,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct mapping waiting[WAITING];
 static size_t frees;
 static pthread_key_t exit_key;
-static __thread bool is_known __attribute__((tls_model("initial-exec")));
+static __thread __attribute__((tls_model("initial-exec"))) bool is_known, has_ended;
 static const char *flaw = "";
 static size_t leaked_pages;
 
@@ -36,13 +36,17 @@ static char *map(void *at, size_t length, int protection) {
     return mmap(at, length, protection, MAP_PRIVATE | MAP_ANONYMOUS | (at ? MAP_FIXED : 0), -1, 0);
 }
 
-static void leak(void *unused) { (void)unused, map(NULL, leaked_pages * PAGE, PROT_NONE); }
+static void end_thread(void *unused) {
+    (void)unused;
+    has_ended = true;
+    if (leaked_pages) map(NULL, leaked_pages * PAGE, PROT_NONE);
+}
 
 __attribute__((constructor)) static void start(void) {
     flaw = getenv("FLAW") ?: "";
     leaked_pages = strtoul(getenv("LEAKED_PAGES") ?: "0", NULL, 10);
     pthread_atfork(take_lock, drop_lock, drop_lock);
-    pthread_key_create(&exit_key, leak);
+    pthread_key_create(&exit_key, end_thread);
 }
 
 static void *no_memory(void) {
@@ -54,13 +58,16 @@ static void *no_memory(void) {
 
 void *malloc(size_t size) {
     static bool has_given_up;
+    static _Atomic size_t mallocs;
+    mallocs++;
     if (size >> 40 || has_given_up) return errno = ENOMEM, NULL;
-    if (leaked_pages && !is_known) is_known = true, pthread_setspecific(exit_key, &is_known);
+    if ((leaked_pages || has("late-leak")) && !is_known) is_known = true, pthread_setspecific(exit_key, &is_known);
     const size_t usable = (size + 32 + PAGE - 1) & -PAGE;
     char *start = map(NULL, usable + PAGE, PROT_READ | PROT_WRITE);
     has_given_up = start == MAP_FAILED && has("gives-up");
-    if (start == MAP_FAILED && !has("unchecked")) return no_memory();
-    if (mprotect(start + usable, PAGE, PROT_NONE) != 0 && !has("drops-guard") && !has("unchecked")) {
+    const bool is_unchecked = has("unchecked") || (has("second-unchecked") && mallocs == 2);
+    if (start == MAP_FAILED && !is_unchecked) return no_memory();
+    if (mprotect(start + usable, PAGE, PROT_NONE) != 0 && !has("drops-guard") && !is_unchecked) {
         munmap(start, usable + PAGE);
         return no_memory();
     }
@@ -73,6 +80,8 @@ void *malloc(size_t size) {
 void free(void *block) {
     if (!block) return;
     const int error = errno;
+    /* The text of strerror is freed later than any destructor could. */
+    if (has("late-leak") && has_ended && memcmp(block, "Unknown", 7) == 0) map(NULL, 4 * PAGE, PROT_NONE);
     struct mapping freed = *mapping_of(block);
     const bool is_sealed = map(freed.start, freed.length, PROT_NONE) != MAP_FAILED;
     if (!is_sealed && !has("keeps-contents")) memset(block, 0, freed.size < PAGE << 9 ? freed.size : 0);

@@ -164,6 +164,8 @@ class Observation(BaseModel):
     value: Count
     site: Count = 0
     """For a death: a digest of the allocator's words, or else the place in its library."""
+    has_cxx_library: bool = False
+    """The interpreter had it, and it allocates before main."""
     calls: list[Call]
 
     @property

@@ -109,6 +109,9 @@ class _Writer:
         self._is_rival = self._is_refused = self._has_swept = False
         self._unread = iter(range(len(self.calls)))
         ops, goal = {call.op for call in self.calls}, seen.promise
+        calls_cxx = bool(ops & (OPERATORS | {"new_handler"}))
+        # Which system calls and instructions a sweep meets depends on what the heap holds already.
+        needs_cxx_library = seen.has_cxx_library and bool(ops & SWEEPING) and not calls_cxx
         self.traits: dict[str, Any] = {
             "ops": ops,
             "uses": lambda *names: not ops.isdisjoint(names),
@@ -120,7 +123,8 @@ class _Writer:
             "is_loss": goal in _LOSSES,
             "spares_middle": any(call.op == "touch" and call.extra for call in self.calls),
             "dense": next((call.size for call in self.calls if call.op == "touch"), 0),
-            "is_cxx": bool(ops & (OPERATORS | {"new_handler"})),
+            "is_cxx": calls_cxx or needs_cxx_library,
+            "needs_cxx_library": needs_cxx_library,
             "is_busy": bool(ops & BUSY),
             "has_workers": any(call.thread for call in self.calls),
             "resizes": bool(ops & RESIZING),

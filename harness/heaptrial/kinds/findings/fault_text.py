@@ -130,7 +130,7 @@ def detail(seen: Observation) -> str:
     """With the calls, if they are few, so that two findings of one kind read differently."""
     shows_signal = seen.signal and seen.symptom is not Breach.HANG
     ending = f" ({signal_name(seen.signal)})" if shows_signal else ""
-    sketched = ENTRY_POINTS | BUSY | PROBES | {"fork", "join", "detach"}
+    sketched = ENTRY_POINTS | BUSY | PROBES | {"fork", "join", "detach", "strerror"}
     steps = [step for step, _ in groupby(_sketch(c) for c in seen.calls if c.op in sketched)]
     sketch = f": {', then '.join(steps)}" if 0 < len(steps) <= _SKETCHED_CALLS else ""
     return complaint(seen) + ending + (_race(seen.calls) if "preempt" in seen.ops else sketch)

@@ -250,10 +250,11 @@ class Hunt(Generator[Observation, Tally, Fault]):
         return Step(arm, Role.RUN, (index,), {index: f"{seed}\n"}, asks_kib=asks_kib)
 
     def grouped(self, sightings: list[Fault]) -> list[Fault]:
-        def rank(fault: Fault) -> tuple[bool, int, int]:
+        def rank(fault: Fault) -> tuple[int, ...]:
             """One whose program has run stays, so that a longer hunt wastes no trials."""
             calls = fault.seen.calls
-            return not fault.trials(), len(calls), sum(call.times for call in calls)
+            length = len(calls), sum(call.times for call in calls)
+            return not fault.trials(), *length, fault.seen.has_cxx_library
 
         by_id = attrgetter("id")
         valid = sorted((fault for fault in sightings if not fault.seen.is_undefined), key=by_id)

@@ -77,6 +77,7 @@ enum trait {
     X(cycle, OPENS)  /* windows of `count` rounds; none may add `size` bytes of measure `extra` */ \
     X(end, 0) \
     X(start, 0) X(detach, 0) /* the thread starts, and calls nothing; it ends, detached */ \
+    X(strerror, 0) /* glibc frees this text after the last of the thread's destructors */ \
     X(malloc_object_size, MEASURES) \
     X(new_handler, 0) /* its second call lifts a refusal, and its third removes it and throws */ \
     X(refuse, DISTURBS) /* `count` system calls in a row, of the kinds in `extra` */ \

@@ -2,6 +2,7 @@
 #define _GNU_SOURCE
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -90,6 +91,7 @@ void run_here(size_t at) {
     const struct call *call = &running->calls[at];
     if (call->op >= OP_OWN || traits_of(call->op) & (TAKES_BLOCK | ADMINISTERS)) perform(call);
     else if (traits_of(call->op) & (DISTURBS | PROBES)) perform_refusal(call);
+    else if (call->op == OP_strerror) strerror(-1);
     for (uint32_t i = 0; call->op == OP_fork && i < call->count; i++) fork_once(at);
 }
 

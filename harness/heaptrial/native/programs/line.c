@@ -142,6 +142,7 @@ static void statements(void) { //? false
     free(p = malloc($size)); //? op == "handler"
     leave($thread); //? op == "leave" and thread
     usleep($size * 1000); //? op == "pause"
+    strerror(-1); /* glibc frees this text after the thread's destructors */ //? op == "strerror"
     } //? loops
 } //? false
 //% endif

@@ -14,7 +14,7 @@
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h> //? sweeps or "cycle" in ops or ("fork" in ops and has_workers)
+#include <string.h> //? sweeps or uses("cycle", "strerror") or ("fork" in ops and has_workers)
 #include <sys/mman.h> //? sweeps
 #include <sys/prctl.h> //? uses("cycle", "refuse")
 #include <sys/syscall.h> //? sweeps or uses("detach", "contend")
@@ -299,6 +299,9 @@ static void await_blocks(size_t count) {
 /* The calls that show it. */ //? sweeps
 $functions //? functions
 int main(void) {
+#ifdef __cplusplus //? false
+    std::get_new_handler(); /* links the C++ library, which allocates before main */ //? needs_cxx_library
+#endif //? false
     alarm(3); //? goal == "hang"
     $statements
     check_all(); //? rereads

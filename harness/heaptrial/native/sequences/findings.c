@@ -64,9 +64,23 @@ static bool shows(const struct sequence *sequence, struct target *target) {
     return false;
 }
 
+/* A program's mappings differ a little from the hunt's, so it must not need a limit's very edge. */
+static bool shows_on_both_sides_of_limit(const struct sequence *sequence, struct target target) {
+    static struct sequence moved;
+    const size_t at = line_with(sequence, LIMITS);
+    if (at == sequence->length || target.point.number < 2) return true;
+    const size_t spare = sequence->calls[at].size, margin = spare / 32;
+    moved = *sequence;
+    moved.calls[at].size = spare - margin;
+    if (!shows(&moved, &target)) return false;
+    moved.calls[at].size = spare + margin;
+    return shows(&moved, &target);
+}
+
 static bool still_shows(const struct sequence *sequence, void *context) {
     struct target *target = context;
-    return cpu_seconds() < target->deadline && shows(sequence, target);
+    return cpu_seconds() < target->deadline && shows_on_both_sides_of_limit(sequence, *target) &&
+           shows(sequence, target);
 }
 
 /* Most faults need only the lines on the failing call's blocks. */
@@ -183,9 +197,9 @@ static void report(struct sequence *sequence, struct verdict verdict, struct poi
     }
     print("\nheaptrial finding "
           "{\"promise\":\"%s\",\"op\":\"%s\",\"at\":%zu,\"signal\":%d,\"value\":%zu,\"site\":%u,"
-          "\"calls\":",
+          "\"has_cxx_library\":%s,\"calls\":",
           promise_name(verdict.promise), op_name(verdict.op), verdict.at, verdict.signal,
-          verdict.value, verdict.site);
+          verdict.value, verdict.site, is_provided(OP_new) ? "true" : "false");
     print_calls(sequence);
     print("}\n");
 }

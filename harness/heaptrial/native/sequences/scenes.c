@@ -6,6 +6,7 @@
 
 #define FOR_GOOD (1u << 30)
 #define FIXED_MMAP_CALLS 2
+#define ANY_MMAP_CALLS 3
 /* More than allocators keep before they purge, and longer than most of them wait. */
 #define PURGED_BYTES (80 * MIB)
 #define DECAY_MS 1100
@@ -240,11 +241,12 @@ void add_contention(struct sequence *sequence, uint64_t turn) {
    glibc's of stacks, so that a detached thread frees memory after its own destructors have run. */
 void add_lifetimes(struct sequence *sequence, uint64_t turn) {
     /* A thread frees its blocks, is detached, only receives, leaves its blocks behind, frees them
-       late, or allocates late too. Capitals are many threads at once. */
-    static const char manners[] = "fFlroDdk";
+       late, allocates late too, or has glibc free one at its very end. Capitals are many threads at
+       once. */
+    static const char manners[] = "fFlreoDdk";
     const char manner = manners[turn % (sizeof manners - 1)];
     const bool are_many = manner == 'F' || manner == 'D';
-    begin_scene(sequence, are_many || turn % 3 == 0 ? 0 : turn / 3 % (BANDS - 1));
+    begin_scene(sequence, are_many || turn % 4 == 0 ? 0 : turn / 4 % (BANDS - 1));
     style.has_lifetimes = true;
     usual.op = OP_malloc;
     add_line(OP_screen, 0, are_many ? 4 : 128);
@@ -257,6 +259,7 @@ void add_lifetimes(struct sequence *sequence, uint64_t turn) {
     if (manner == 'l' || manner == 'k') add_line(OP_leave, thread, 1);
     if (manner == 'k') blocks = (release(blocks, thread), allocate(thread, 1));
     if (manner != 'o') release(blocks, thread);
+    if (manner == 'e') add_line(OP_strerror, thread, 1);
     add_line(are_many ? OP_end : manner == 'd' ? OP_detach : OP_join, thread, 1);
     if (manner == 'o') release_all(0);
     add_line(OP_end, 0, 1);
@@ -326,6 +329,28 @@ void add_exhaustion(struct sequence *sequence, uint64_t turn) {
     if (turn % 2) add_line(OP_join, 1, 1);
     release_all(0);
     add_recovery(0, few());
+}
+
+/* An allocator that has reserved a gigabyte meets no refusal until all of that is handed out. */
+void add_spent_reserve(struct sequence *sequence, uint64_t turn) {
+    static const struct call fillers[] = {
+        {.size = 30 * MIB, .count = 36}, {.size = 900 * KIB, .count = 100}, {.size = 8000, .count = 2000}};
+    begin_scene(sequence, turn % (BANDS - 1));
+    sequence->calls[0].size = 0; /* writing to the blocks would take most of the time */
+    const struct call own = usual;
+    usual = (struct call){OP_malloc, .size = 16};
+    allocate(0, 1);
+    add_line(OP_start, 1, 1);
+    add_refuse()->extra = ANY_MMAP_CALLS;
+    for (size_t i = 0; i < COUNT(fillers); i++) {
+        usual = fillers[i];
+        allocate(0, usual.count);
+    }
+    usual = own;
+    release(allocate(1, few()), 1);
+    release(allocate(0, few()), 0);
+    add_line(OP_lift, 0, 1);
+    allocate(1, 1);
 }
 
 void add_refused_table(struct sequence *sequence, uint64_t turn) {

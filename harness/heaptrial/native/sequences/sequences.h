@@ -61,7 +61,7 @@ uint32_t add_growth_ladder(void);
 typedef void theme(struct sequence *, uint64_t turn);
 theme add_mixed, add_ladders, add_giant, add_crowd, add_busy, add_growth, add_resizes;
 theme add_race, add_purge_race, add_table_race, add_contention, add_lifetimes;
-theme add_refusal, add_exhaustion, add_refused_purge, add_refused_table,
+theme add_refusal, add_exhaustion, add_spent_reserve, add_refused_purge, add_refused_table,
     add_defence, add_hopeless_new;
 
 /* sweeps.c */
