@@ -25,8 +25,10 @@ clean:
 	sh scripts/make-venv.sh "$(PYTHON)" .venv
 	touch $@
 
+# A run imports a small part of what pip would spend a quarter of a minute compiling.
+unexport PYTHONDONTWRITEBYTECODE
 .venv/for-use: pyproject.toml .venv/created
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable .
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile --editable .
 	touch $@
 
 .venv/for-development: pyproject.toml .venv/created

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from heaptrial.catalogue.names import as_name
 from heaptrial.display.charts import CHARTS
+from heaptrial.display.numbers import WITHIN_NOISE
 from heaptrial.display.tables import Cell, Row, Table
 from heaptrial.protocol.sections import Depth, Listing
 from heaptrial.report import notes
@@ -226,7 +227,7 @@ def readme_part(report: Report) -> str:
     whole = scorecard(summary, IN_README)
     places = [place for place, name in enumerate(whole.columns) if name in README_COLUMNS]
     said = [README_COLUMNS[whole.columns[place]] for place in places]
-    said += ["Small figures are 95% intervals.", *(n for n in whole.notes if n.startswith("~"))]
+    said += ["Small figures are 95% intervals.", *(n for n in whole.notes if WITHIN_NOISE in n)]
     return joined(
         markdown_table(whole.with_columns(places, said)),
         *(f"**Warning:** {markdown_text(text)}" for text in notes.warnings(summary)),

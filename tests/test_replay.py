@@ -94,6 +94,7 @@ def test_only_a_bare_run_is_cut_short(chosen, rounds, tried):
     lanes = known_suites()["sequences"].subjects(requests["sequences"])
     plain = [one for one in lanes if one.id.count("/") == 1]
     assert requests["micro"].rounds == rounds
+    assert (plain == lanes) == (not chosen)
     assert sum(int(one.commands["run"].argv[1]) * one.repeats["run"] for one in plain) == tried
 
 

@@ -9,7 +9,7 @@ from gate_support import MINE, declare_cost, declare_noisy_cost
 from heaptrial.execute.pool import LocalPool
 from heaptrial.pipeline.measure import measure
 from heaptrial.progress import Progress
-from heaptrial.protocol.suites import BARE_ROUNDS
+from heaptrial.protocol.suites import BARE
 from heaptrial.store.folder import RunFolder
 from heaptrial.store.results import load_results
 from heaptrial.summary.summarise import summarise
@@ -124,7 +124,7 @@ def test_a_busy_machine_gets_a_warning(stored):
 
 def test_the_few_rounds_of_a_bare_run_are_enough_to_show_a_busy_machine():
     declare_cost()
-    run(rounds=BARE_ROUNDS)
+    run(rounds=BARE.rounds)
     results = load_results(Path("out"))
     for trial in results:
         trial.wall_ns, trial.user_us, trial.system_us = 10**7 * (1 + trial.index % 2), 5000, 0

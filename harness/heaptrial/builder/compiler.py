@@ -87,6 +87,7 @@ def compile_file(
     include: Sequence[Path] = (),
     link: Sequence[str] = (),
     toolchain: Toolchain | None = None,
+    has_own_headers: bool = True,
 ) -> Path:
     """Builds one output. It is rebuilt when a source, or a file that one includes, changes."""
     cxx = any(map(is_cxx, sources))
@@ -97,7 +98,9 @@ def compile_file(
     folders = {*include, *(source.parent for source in sources)}
     preprocess = [*command, *flags, *(f"-I{path.absolute()}" for path in include)]
     contents = [
-        files_digest([source]) if source.suffix == ".o" else included_files(preprocess, source)
+        included_files(preprocess, source)
+        if has_own_headers and source.suffix != ".o"
+        else files_digest([source])
         for source in sources
     ]
 
@@ -217,7 +220,9 @@ def compile_standalone(source: str) -> Path:
         file.write_text(source)
         toolchain = current_build().toolchain
         link = toolchain.link_flags if toolchain else ()
-        return compile_file("finding", [file], _STANDALONE_FLAGS, (), link, toolchain)
+        return compile_file(
+            "finding", [file], _STANDALONE_FLAGS, (), link, toolchain, has_own_headers=False
+        )
 
 
 @lru_cache(maxsize=8)

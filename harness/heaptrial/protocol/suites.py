@@ -27,7 +27,7 @@ PROFILES = {
     "quick": Profile(trials=5, controls=2, rounds=12),
     "full": Profile(trials=20, controls=5, rounds=40),
 }
-BARE_ROUNDS = 5
+BARE = Profile(trials=3, controls=1, rounds=5)
 
 
 def matches(pattern: str, suite: str, subject_id: str) -> bool:
@@ -53,7 +53,7 @@ class Request:
     """Each id that the suite has, with its summary."""
     is_listing: bool = False
     is_bare: bool = False
-    """Part of a quick run with nothing chosen, which has two minutes for every suite."""
+    """Part of a quick run with nothing chosen, which has 90 seconds for all of its suites."""
     part: tuple[str, ...] = ()
     """If there are any, only these ids."""
 
@@ -71,18 +71,21 @@ class Request:
         self.omissions.append(omission)
 
     @property
+    def _profile(self) -> Profile:
+        return BARE if self.is_bare else PROFILES[self.settings.profile]
+
+    @property
     def trials(self) -> int:
-        return self.settings.trials or PROFILES[self.settings.profile].trials
+        return self.settings.trials or self._profile.trials
 
     @property
     def controls(self) -> int:
-        return min(self.trials, PROFILES[self.settings.profile].controls)
+        return min(self.trials, self._profile.controls)
 
     @property
     def rounds(self) -> int:
         """Two is the least that gives an interval."""
-        usual = BARE_ROUNDS if self.is_bare else PROFILES[self.settings.profile].rounds
-        return max(2, self.settings.rounds or self.settings.trials or usual)
+        return max(2, self.settings.rounds or self.settings.trials or self._profile.rounds)
 
 
 @dataclass(frozen=True)

@@ -88,8 +88,9 @@ def _subject(request: Request, part: str, summary: str, share: float, cxx: list[
 def _subjects(request: Request) -> list[Subject]:
     settings = request.settings
     shards = parse_shard(settings.shard)[1] if settings.shard and settings.budget else 1
-    count, share = (1, 0.5) if request.is_bare and not settings.budget else (max(PARTS, shards), 1)
-    parts = {part: summary for part, summary in _parts(count).items() if request.wants(part)}
+    is_brief = request.is_bare and not settings.budget
+    offered, share = ({"hunt/1": _PART}, 0.5) if is_brief else (_parts(max(PARTS, shards)), 1)
+    parts = {part: summary for part, summary in offered.items() if request.wants(part)}
     cxx = _operators(request) if parts else []
     return [_subject(request, part, summary, share, cxx) for part, summary in parts.items()]
 

@@ -86,7 +86,7 @@ class CostCells:
         notes = []
         if any(cell.text.startswith(WITHIN_NOISE) for row in rows for cell in row.cells):
             notes.append(
-                f"{WITHIN_NOISE} Within the noise: not shown to differ from {self.baseline}."
+                f"A figure with {WITHIN_NOISE} was not shown to differ from {self.baseline}'s."
             )
         if any(cell.detail == ONE_RUN for row in rows for cell in row.cells):
             notes.append("One run gives no interval, so its figure may be noise.")

@@ -146,7 +146,7 @@ SUITES = [
         80,
         "full",
         # These come with any Debian that can run heaptrial.
-        quick_part=("bash", "make", "perl", "python-json"),
+        quick_part=("bash", "make", "perl"),
     ),
     Suite(
         "soak",

@@ -12,7 +12,7 @@ from heaptrial.kinds.timed.measurements import Measurements, comparisons, imprec
 from heaptrial.model import Role, Subject, Trial
 from heaptrial.model.program import LEAST_ESCAPED
 from heaptrial.protocol.rows import WarningRow
-from heaptrial.protocol.suites import BARE_ROUNDS
+from heaptrial.protocol.suites import BARE
 from heaptrial.statistics.combined import Combination, Series
 from heaptrial.statistics.stopping import reach_percent
 from heaptrial.store.results import Results
@@ -28,7 +28,7 @@ def _waiting_share(measured: Measurements, subject: Subject, allocator: str) -> 
     """How much of the usual run was spent waiting for a core."""
     metrics = measured.metrics(subject.name, allocator)
     walls, cpus = (np.array(list(metrics.get(key, {}).values())) for key in ("wall_s", "cpu_s"))
-    if len(walls) < BARE_ROUNDS or not (cpus.all() and walls.all()):
+    if len(walls) < BARE.rounds or not (cpus.all() and walls.all()):
         return None
     # Micro workloads never sleep. Any other may, so it is held to its own best runs.
     undisturbed = 1.0 if subject.suite == "micro" else float(np.quantile(cpus / walls, 0.9))
