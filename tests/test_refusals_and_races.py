@@ -84,6 +84,15 @@ def test_a_leak_in_a_free_that_follows_every_destructor_is_found(batch_of):
     assert (row.goal, row.rate, "strerror" in row.source) == ("address-growth", 1, True)
 
 
+def test_threads_whose_own_tables_fill_a_long_quarantine_are_no_leak(batch_of):
+    chosen = {
+        "baseline": "redoubt-strict",
+        "allocators": ["redoubt-strict"],
+        "suites": ["sequences"],
+    }
+    assert measured("out", **chosen, **batch_of("races", 16)).findings == []
+
+
 @on_x86
 def test_a_race_fails_the_gate_as_one_cause_and_replays_every_time(batch_of):
     chosen = batch_of("races", 4)

@@ -20,6 +20,7 @@
 #define WINDOW_BYTES (8 * MIB)
 #define FIRST_WINDOW_ROUNDS 4096
 #define WINDOW_THREADS 1024
+#define THREAD_TABLE_BYTES 320
 #define LONG_PROOF_SECONDS 0.4
 #define MAPPED_WINDOW_ROUNDS 2048
 
@@ -246,6 +247,15 @@ static bool is_new(const struct sequence *sequence, struct verdict verdict) {
     return true;
 }
 
+/* With more threads than it keeps stacks for, glibc allocates and frees a table for each. */
+static void add_tables_of_threads(struct sequence *sequence, size_t at) {
+    struct call *line = &sequence->calls[at];
+    memmove(line + 2, line, (sequence->length - at) * sizeof *line);
+    sequence->length += 2;
+    line[0] = (struct call){OP_malloc, .slot = MAX_SLOTS - 1, .count = 1, .size = THREAD_TABLE_BYTES};
+    line[1] = (struct call){OP_free, .slot = MAX_SLOTS - 1, .count = 1};
+}
+
 /* A leak that every thread has must not hide another, so these are not shrunk to what they have in
    common. Each that is faster than all before it is reported. */
 static void follow_up_lifetimes(const struct sequence *found, struct verdict verdict) {
@@ -256,13 +266,18 @@ static void follow_up_lifetimes(const struct sequence *found, struct verdict ver
     sequence = *found;
     for (struct call *call = sequence.calls; call < sequence.calls + sequence.length; call++) {
         if (call->op == OP_join || call->op == OP_detach) call->op = OP_start, threads++;
-        if (call->op == OP_contend) call->op = OP_repeat, threads = call->count = (uint32_t)call->size;
+        if (call->op != OP_contend) continue;
+        call->op = OP_repeat, threads = call->count = (uint32_t)call->size;
+        add_tables_of_threads(&sequence, (size_t)(call + 1 - sequence.calls));
     }
     const size_t rate = verdict.value / threads;
     if (rate <= fastest[is_mapped] + fastest[is_mapped] / 16) return;
     /* If the same calls grow as fast in threads that stay, a quarantine is filling. */
     struct target target = {verdict, .tries = 1};
     if (shows(&sequence, &target) && target.verdict.value > verdict.value / 2) return;
+    /* They are so much quicker that it may have been full before the screen looked. */
+    set_windows(&sequence, WINDOW_THREADS / threads, verdict.value, is_mapped);
+    if (!is_mapped && shows(&sequence, &target)) return;
     sequence = *found;
     set_windows(&sequence, WINDOW_THREADS / threads, verdict.value, is_mapped);
     if (!shows(&sequence, &target)) return;
