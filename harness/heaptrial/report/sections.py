@@ -23,7 +23,7 @@ from heaptrial.report import notes
 from heaptrial.report.ablation_table import ablation_charts, ablation_table, ablation_title
 from heaptrial.report.leaders import leaders, prediction, ranking, real_bugs_stopped, shortlist
 from heaptrial.report.scorecard import scorecard, with_versions
-from heaptrial.report.tradeoff import tradeoff_charts
+from heaptrial.report.tradeoff import MOST_WITH_BARS, tradeoff_charts
 from heaptrial.summary.ablation import Ablation
 from heaptrial.summary.model import Summary
 from heaptrial.text import listed
@@ -124,7 +124,10 @@ def _answer(summary: Summary, has_verdict: bool) -> Section:
         "Warnings", [Entry("", [text]) for text in notes.warnings(summary)], "warnings"
     )
     caveats = Listing("Caveats", [Entry("", [text]) for text in notes.caveats(summary)], "caveats")
-    how = "Bars are 95% intervals. A filled point is worth weighing: no peer was shown to beat it."
+    how = (
+        f"Up to {MOST_WITH_BARS} allocators have bars, which are 95% intervals. A filled point is "
+        "worth weighing: no peer was shown to beat it."
+    )
     blocks = [] if has_verdict else [brief(warnings), *_leading(summary)]
     if is_wide(summary):
         blocks += [Block(scorecard(summary, depth=Depth.TERMINAL), Depth.TERMINAL, Depth.TERMINAL)]

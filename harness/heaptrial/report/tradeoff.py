@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 _NEAR_POINTS = 8
 _FEW_POINTS = 8
+MOST_WITH_BARS = 14
+"""The intervals of more allocators would cross every label."""
 
 
 def _in_points(axes: "Axes", x: float, y: float) -> Point:
@@ -46,6 +48,7 @@ def _label(axes: "Axes", places: dict[str, Point], bars: list[Box], best: list[s
 def _frame(axes: "Axes", basis: CostBasis, names: list[str], baseline: str) -> tuple[float, float]:
     ratios = [basis.costs[name].ratio for name in names]
     ends = [end for name in names for end in basis.costs[name].interval]
+    ends = ends if len(names) <= MOST_WITH_BARS else ratios
     # A few rounds can give an interval so wide that it would squeeze every point into one.
     low, high = max(min(ends), min(ratios) / 2), min(max(ends), max(ratios) * 2)
     margin = max(1.05, (high / low) ** 0.1)
@@ -78,12 +81,14 @@ def _chart(name: str, summary: Summary, basis: CostBasis) -> Chart:
         bars = []
         for allocator, (x, y) in places.items():
             colour = charts.ACCENT if allocator in best else charts.GREY
+            fill = colour if allocator in best else "white"
+            axes.plot(x, y, "o", color=colour, markerfacecolor=fill, markersize=5.5, zorder=3)
+            if len(names) > MOST_WITH_BARS:
+                continue
             cheap, dear = basis.costs[allocator].interval
             cheap, dear = max(cheap, low), min(dear, high)
             least, most = (end * 100 for end in shares[allocator].interval_over_cases)
             axes.plot([cheap, dear], [y, y], [x, x], [least, most], color=colour, lw=0.9, alpha=0.5)
-            fill = colour if allocator in best else "white"
-            axes.plot(x, y, "o", color=colour, markerfacecolor=fill, markersize=5.5, zorder=3)
             (left, level), (right, _) = _in_points(axes, cheap, y), _in_points(axes, dear, y)
             (middle, foot), (_, head) = _in_points(axes, x, least), _in_points(axes, x, most)
             bars += [
