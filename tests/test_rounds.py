@@ -7,6 +7,7 @@ import pytest
 
 from gate_support import MINE, declare_cost, declare_noisy_cost
 from heaptrial.execute.pool import LocalPool
+from heaptrial.kinds.timed.workload_tables import normalised
 from heaptrial.pipeline.measure import measure
 from heaptrial.progress import Progress
 from heaptrial.protocol.suites import BARE
@@ -77,6 +78,18 @@ def test_a_budget_alone_is_used_up():
 def test_a_run_in_which_everything_fails_ends():
     declare_cost(before="exit 1")
     assert len(run(budget=1000.0).failures) == 2
+
+
+def test_one_that_fails_much_of_a_suite_gets_no_mean_and_narrows_no_others():
+    declare_cost("sturdy")
+    for name in ("fragile", "brittle"):
+        declare_cost(name, before='[ -z "$BREAK" ] || exit 1')
+    summary = run(allocators=["again=glibc", "third=glibc"], env=["third:BREAK=1"], rounds=2)
+    means = {row.allocator: len(row.workloads) for row in summary.geometric_means}
+    assert means == {"glibc": 3, "again": 3}
+    assert (
+        "Too few of them ran for a mean under third." in normalised(summary, "mine", "time").notes
+    )
 
 
 def test_a_mean_leaves_out_for_all_what_one_did_not_finish():

@@ -183,12 +183,23 @@ class GeometricMeanRow(BaseModel):
     """The suite's other workloads, each with the reason. They are the same for every allocator."""
 
 
+def _averaged(measured: Measurements, subjects: list[Subject], baseline: str) -> list[str]:
+    """An allocator that fails much of a suite must not take those workloads from the others."""
+
+    def finished(*names: str) -> int:
+        return len(finished_by_all(measured, subjects, "time", names, baseline)[0])
+
+    arms = (measured.arms[name] for name in measured.allocators)
+    built = [arm.name for arm in arms if any(s.is_built_for(arm) for s in subjects)]
+    whole = finished(baseline)
+    able = [name for name in built if whole - finished(name) <= max(1, whole // 4)]
+    return able if len(able) > 1 else built
+
+
 def geometric_mean_rows(measured: Measurements, baseline: str) -> Iterator[GeometricMeanRow]:
     for suite in dict.fromkeys(subject.suite for subject in measured.subjects):
         subjects = [subject for subject in measured.subjects if subject.suite == suite]
-        # An arm whose compiler built none of the suite must not take the others' means away.
-        arms = (measured.arms[name] for name in measured.allocators)
-        names = [arm.name for arm in arms if any(s.is_built_for(arm) for s in subjects)]
+        names = _averaged(measured, subjects, baseline)
         for measure in get_args(Measure):
             finished, left_out = finished_by_all(measured, subjects, measure, names, baseline)
             for allocator in names if finished else ():

@@ -145,6 +145,8 @@ def normalised(summary: TimedSummary, suite: str, measure: Measure) -> Table:
             Row("geometric mean", [cells.as_ratio(costs.get(n), n) for n in cells.names], True)
         )
         said += [f"The mean leaves out {name}: {why}." for name, why in means[0].left_out.items()]
+        if lacking := [name for name in cells.names if name not in costs]:
+            said.append(f"Too few of them ran for a mean under {listed(lacking, len(lacking))}.")
     title = f"{'Time' if measure == 'time' else 'Peak RSS'}: {suite}"
     return Table(title, "workload", cells.names, rows, said + cells.legend(rows))
 
