@@ -84,6 +84,12 @@ def test_a_leak_in_a_free_that_follows_every_destructor_is_found(batch_of):
     assert (row.goal, row.rate, "strerror" in row.source) == ("address-growth", 1, True)
 
 
+@on_x86
+def test_a_fault_that_follows_a_long_pause_is_not_taken_for_a_hang_in_it(batch_of):
+    rows = findings_under("fragile", "timer", **batch_of("races", 16, part=2))
+    assert {(row.goal, row.rate) for row in rows} == {("crash", 1)}
+
+
 def test_threads_whose_own_tables_fill_a_long_quarantine_are_no_leak(batch_of):
     chosen = {
         "baseline": "redoubt-strict",

@@ -1,6 +1,6 @@
 /* A sound allocator that maps each block, with a guard page behind it, and keeps the last few
    freed ones out of reach. FLAW, in the environment, names one bug that only a refusal, a thread
-   switch or a thread's exit shows. */
+   switch, a thread's exit or a wait shows. */
 #define _GNU_SOURCE
 #include <errno.h>
 #include <pthread.h>
@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <time.h>
 #include <unistd.h>
 
 #define PAGE ((size_t)4096)
@@ -49,6 +50,15 @@ __attribute__((constructor)) static void start(void) {
     pthread_key_create(&exit_key, end_thread);
 }
 
+static long milliseconds_since_last_time(void) {
+    static long last;
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    const long before = last;
+    last = now.tv_sec * 1000 + now.tv_nsec / 1000000;
+    return before ? last - before : 0;
+}
+
 static void *no_memory(void) {
     if (has("stops")) write(STDERR_FILENO, "out of memory\n", 14);
     if (has("stops") || has("stops-silently")) abort();
@@ -60,6 +70,7 @@ void *malloc(size_t size) {
     static bool has_given_up;
     static _Atomic size_t mallocs;
     mallocs++;
+    if (has("timer") && milliseconds_since_last_time() > 1000 && mallocs > 100) abort();
     if (size >> 40 || has_given_up) return errno = ENOMEM, NULL;
     if ((leaked_pages || has("late-leak")) && !is_known) is_known = true, pthread_setspecific(exit_key, &is_known);
     const size_t usable = (size + 32 + PAGE - 1) & -PAGE;

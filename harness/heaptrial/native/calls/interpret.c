@@ -10,6 +10,8 @@
 #include "inside.h"
 #include "operators.h"
 
+#define PAUSE_STEP_MS 50
+
 struct hooks hooks;
 
 const struct sequence *running;
@@ -87,6 +89,15 @@ static void fork_once(size_t at) {
     shared->run.finished = false;
 }
 
+/* In steps, so that it is not taken for a deadlock. */
+static void sleep_for(size_t milliseconds) {
+    for (size_t step; milliseconds; milliseconds -= step) {
+        step = milliseconds < PAUSE_STEP_MS ? milliseconds : PAUSE_STEP_MS;
+        usleep((useconds_t)step * 1000);
+        shared->run.progress++;
+    }
+}
+
 void run_here(size_t at) {
     const struct call *call = &running->calls[at];
     if (call->op >= OP_OWN || traits_of(call->op) & (TAKES_BLOCK | ADMINISTERS)) perform(call);
@@ -107,7 +118,7 @@ void run_lines(size_t from, size_t to) {
             handler_size = call->size;
             pthread_atfork(allocate_in_handler, allocate_in_handler, allocate_in_handler);
             break;
-        case OP_pause: usleep((useconds_t)call->size * 1000); break;
+        case OP_pause: sleep_for(call->size); break;
         case OP_await: await_busy(call->count); break;
         case OP_screen: screen_growth(call, at + 1, last); break;
         case OP_cycle: prove_growth(call, at + 1, last); break;

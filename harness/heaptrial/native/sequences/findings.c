@@ -14,6 +14,7 @@
 #define SHORT_PATIENCE_MS 200
 #define MOST_SUSPICIONS 2
 #define RECHECK_MS 120
+#define LONG_PAUSE_MS 100
 #define MOST_AT_ONE_SITE 4
 #define MOST_GENERAL 2
 #define WIDTH 256
@@ -96,6 +97,14 @@ static void slice(struct sequence *sequence, struct target *target) {
             part.calls[part.length++] = *call;
     }
     if (shows(&part, target)) *sequence = part;
+}
+
+/* Sleep counts against no deadline, so such a sequence is reported as it is. */
+static bool sleeps_long(const struct sequence *sequence) {
+    for (size_t at = 0; at < sequence->length; at++) {
+        if (sequence->calls[at].op == OP_pause && sequence->calls[at].size > LONG_PAUSE_MS) return true;
+    }
+    return false;
 }
 
 static void repeat_races(struct sequence *sequence) {
@@ -309,9 +318,10 @@ void follow_up(const struct sequence *found, struct verdict verdict, struct poin
     repeat_races(&sequence);
     if (grows) hasten(&sequence, verdict);
     if (verdict.promise == PROMISE_hang) patience_ms = SHORT_PATIENCE_MS;
-    const bool is_steady = shows(&sequence, &target) && shows(&sequence, &target);
+    const bool is_quick = !sleeps_long(&sequence);
+    const bool is_steady = is_quick && shows(&sequence, &target) && shows(&sequence, &target);
     if (!is_steady && !grows) target.tries = FLAKY_TRIES;
-    if (is_steady || (!grows && shows(&sequence, &target))) {
+    if (is_steady || (is_quick && !grows && shows(&sequence, &target))) {
         if (!grows) slice(&sequence, &target);
         shrink(&sequence, still_shows, &target);
     }
