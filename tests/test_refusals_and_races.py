@@ -142,9 +142,11 @@ SCENES = {
 }
 
 
-@pytest.mark.parametrize("scene", SCENES)
-def test_glibc_passes_a_program_with_each_kind_of_disturbance(scene):
-    promise = "guard_lost" if scene == "defences" else "contents_changed"
+@pytest.mark.parametrize(
+    ("scene", "promise"),
+    [*((scene, "contents_changed") for scene in SCENES), ("defences", "guard_lost")],
+)
+def test_glibc_passes_a_program_with_each_kind_of_disturbance(scene, promise):
     calls = HELD + SCENES[scene]
     seen = Observation(promise=promise, op="free", at=0, signal=0, value=0, calls=calls)
     source = program_of(seen, "it is wrong")

@@ -126,10 +126,10 @@ static void statements(void) { //? false
     if (sweep->point && !$limit((sweep->point - 1) * $size)) exit(0); //? op in LIMITS
     sweep->may_stop = sweep->has_refused; //? op in LIMITS
     lift(); //? op == "lift"
-    if (!check_guards($size, $extra)) broken(); //? op == "check_guards"
-    if (!check_quarantine($size)) broken(); //? op == "check_quarantine"
-    if (!check_purging($size)) broken(); //? op == "check_purging"
-    if (!check_wiping($size)) broken(); //? op == "check_wiping"
+    if (!check_guards($size, $extra)) lacks_defence(); //? op == "check_guards"
+    if (!check_quarantine($size)) lacks_defence(); //? op == "check_quarantine"
+    if (!check_purging($size)) lacks_defence(); //? op == "check_purging"
+    if (!check_wiping($size)) lacks_defence(); //? op == "check_wiping"
 #ifdef __cplusplus //? false
     std::set_new_handler(new_handler); //? op == "new_handler"
 #endif //? false

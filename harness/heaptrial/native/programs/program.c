@@ -85,6 +85,12 @@ static void broken(void) {
 #include "refuse.h" //? "refuse" in ops
 #include "real_limits.h" //? limits
 #include "defences.h" //? uses(*PROBES)
+//% if uses(*PROBES)
+static void lacks_defence(void) {
+    broken(); //? is_loss
+    exit(0); /* that is not the fault in question */ //? not is_loss
+}
+//% endif
 #include "stop_thread.h" //? "preempt" in ops
 //% if "lift" in ops or "new_handler" in ops
 static void lift(void) {
