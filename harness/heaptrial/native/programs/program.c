@@ -52,6 +52,7 @@ static int is_replay;
 static void try_each_point(size_t first, size_t last) { /* returns in a fresh process for each */
     cpu_set_t core;
     setbuf(stdout, NULL);
+    alarm(0); /* each point has its own */ //? goal == "hang"
     CPU_ZERO(&core); CPU_SET(sched_getcpu(), &core); sched_setaffinity(0, sizeof core, &core);
     sweep = (struct sweep *)mmap(NULL, sizeof *sweep, PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     sweep->count = last; //? limits
