@@ -11,8 +11,9 @@ import pytest
 from gate_support import gate
 from heaptrial.builder.compiler import compile_standalone
 from heaptrial.kinds.findings import suites
-from heaptrial.kinds.findings.calls import LIMITS, PROBES, Call, Observation
+from heaptrial.kinds.findings.calls import LIMITS, PROBES, Breach, Call, Departure, Observation
 from heaptrial.kinds.findings.fault_program import MOST_LINES_OF_A_SWEEP, program_of
+from heaptrial.kinds.findings.faults import Fault
 from heaptrial.pipeline.gate import settle
 from heaptrial.statistics.decisions import MOST_ANALYSES
 from support import measured, small_allocator
@@ -152,6 +153,21 @@ def test_glibc_passes_a_program_with_each_kind_of_disturbance(scene, promise):
     source = program_of(seen, "it is wrong")
     assert '#include "' not in source and "$" not in source.replace("$-257", "")
     assert subprocess.run([compile_standalone(source)]).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("in_child", "goal"), [(0, Breach.HANG), (1, Departure.FORKED_CHILD_FAILS)]
+)
+def test_a_hang_in_a_fork_beside_threads_is_an_answer_only_in_the_child(in_child, goal):
+    calls = [Call("atfork", size=8), Call("busy_malloc"), Call("fork"), Call("end")]
+    seen = Observation(promise="hang", op="fork", at=2, signal=0, value=in_child, calls=calls)
+    assert seen.goal is goal
+
+
+def test_a_program_that_ends_otherwise_than_was_seen_says_so(batch_of, monkeypatch):
+    monkeypatch.setattr(Fault, "written", lambda _: "int main(void) { __builtin_abort(); }")
+    rows = findings_under("fragile", "unchecked", **batch_of("refusals", 1))
+    assert rows and all(row.detail.endswith("ends by SIGABRT instead") for row in rows)
 
 
 def test_what_a_gates_doubts_leave_of_its_budget_buys_sequences(batch_of):

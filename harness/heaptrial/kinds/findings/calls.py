@@ -200,7 +200,9 @@ class Observation(BaseModel):
     @property
     def _is_in_child_of_threads(self) -> bool:
         threads, opened = set[int](), list[bool]()
-        for call in self.calls[: self.at + (self.op == "end")]:
+        # A child that hangs in a fork handler is still at the fork's own line.
+        is_inside = self.op == "end" or (self.op, self.promise, self.value) == ("fork", "hang", 1)
+        for call in self.calls[: self.at + is_inside]:
             threads |= {-1} if call.op in BUSY else {call.thread} - {0}
             if call.op in ("join", "detach"):
                 threads.discard(call.thread)

@@ -3,6 +3,7 @@
 import hashlib
 import random
 import re
+import signal
 from dataclasses import replace
 from functools import cached_property
 from itertools import groupby
@@ -37,6 +38,7 @@ from heaptrial.model import Arm, Role, Step, Subject, Trial
 from heaptrial.model.trial import Limit
 from heaptrial.statistics.decisions import Rate, chance_of_fall
 from heaptrial.store.results import Results
+from heaptrial.text import signal_name
 
 _TRIALS = (8, 32, 128)
 # A program that fails this often on both sides, every time, is run no more.
@@ -199,11 +201,20 @@ class Fault(Finding[Observation]):
         counts = (count for count in (_SHARED_TRIALS, *_TRIALS) if count > done)
         return dict.fromkeys(self.owed(), 0 if is_settled else next(counts, 0))
 
+    @property
+    def _other_ending(self) -> str:
+        """One bug can end a process in several ways, and the program's is the one to debug."""
+        expected = signal.SIGALRM if self.seen.symptom is Breach.HANG else self.seen.signal
+        signals = {trial.signal or 0 for trial in self.hits()}
+        if not signals or signals & {0, expected}:
+            return ""
+        return f"; its program ends by {signal_name(min(signals))} instead"
+
     def described(self) -> dict[str, object]:
         source, name = self.source, self.id.replace("/", "-")
         return {
             "goal": goal_name(self.seen.goal),
-            "detail": detail(self.seen),
+            "detail": detail(self.seen) + self._other_ending,
             "promised_by": promised_by(self.seen),
             "calls": sum(call.times for call in self.seen.calls if call.op in ENTRY_POINTS),
             "file": source and f"{FINDINGS}/{self.allocator}/{name}{suffix_of(source)}",

@@ -78,6 +78,7 @@ static int supervise(pid_t child) {
         if (!shared->run.verdict.promise) {
             shared->run.verdict = shared->run.doing;
             shared->run.verdict.promise = PROMISE_hang;
+            shared->run.verdict.value = shared->run.process != child; /* in a child of its own */
         }
         return status;
     }
