@@ -16,6 +16,7 @@
 #define ASLEEP_TICKS 12
 #define IDLE_MS 3000
 #define CPU_SECONDS 6
+#define MOAT_BYTES MIB
 
 struct shared *shared;
 volatile struct sweep *sweep;
@@ -30,8 +31,15 @@ struct stall {
     struct activity first, last;
 };
 
+void *map_out_of_reach(size_t length, int fd) {
+    char *room = mmap(NULL, length + 2 * MOAT_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    const int flags = MAP_SHARED | MAP_FIXED | (fd < 0 ? MAP_ANONYMOUS : 0);
+    if (room == MAP_FAILED) return room;
+    return mmap(room + MOAT_BYTES, length, PROT_READ | PROT_WRITE, flags, fd, 0);
+}
+
 __attribute__((constructor)) static void prepare(void) {
-    shared = mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    shared = map_out_of_reach(sizeof *shared, -1);
     if (shared == MAP_FAILED) {
         perror("preparing to run sequences");
         _exit(1);

@@ -74,6 +74,8 @@ struct shared {
     struct sweep sweep;
 };
 extern struct shared *shared;
+/* Shared memory between inaccessible pages, or a child's overflow could damage the parent's. */
+void *map_out_of_reach(size_t length, int fd);
 
 extern struct hooks {
     void (*perform)(const struct call *, uint32_t slot, uint32_t i);

@@ -124,7 +124,7 @@ static _Noreturn void play(void) {
 }
 
 static void map_stage(void) {
-    stage = mmap(NULL, sizeof *stage, PROT_READ | PROT_WRITE, MAP_SHARED, STAGE_FD, 0);
+    stage = map_out_of_reach(sizeof *stage, STAGE_FD);
     if (stage != MAP_FAILED) return;
     perror("mapping the search's shared memory");
     _exit(1);
