@@ -1,5 +1,6 @@
 /* Joins the launcher's shared page, and learns whose code lies where. */
 #define _GNU_SOURCE
+#include <errno.h>
 #include <gnu/libc-version.h>
 #include <pthread.h>
 #include <stdlib.h>
@@ -72,7 +73,7 @@ static bool holds_record(void) {
     return fstat(RECORD_FD, &file) == 0 && file.st_size == RECORD_BYTES && file.st_nlink == 0;
 }
 
-__attribute__((constructor)) static void attach(int argc, char **argv) {
+static void attach(int argc, char **argv) {
     const char *program = getenv("HEAPTRIAL_PROGRAM");
     char *library = getenv("HEAPTRIAL_LIBRARY");
     if (!program || !library || argc < 1) return;
@@ -101,4 +102,11 @@ __attribute__((constructor)) static void attach(int argc, char **argv) {
     /* A library with a memcpy of its own can end the process outside every call we wrap. */
     if (owner_of(dlsym(RTLD_DEFAULT, "memcpy")) == OWNER_allocator) watch_for_raw_exits();
     record->attached = 1;
+}
+
+/* A program may count on errno being 0 at its start, and a sandbox refuses some of our calls. */
+__attribute__((constructor)) static void start(int argc, char **argv) {
+    const int saved = errno;
+    attach(argc, argv);
+    errno = saved;
 }
