@@ -81,7 +81,7 @@ def test_only_the_layers_that_a_run_needs_are_added():
     assert layers("glibc", "scudo") == ["toolchain"]
     assert layers("hardened_malloc", "snmalloc") == ["toolchain", "rust", "cmake", "clang"]
     assert packages(suites=["micro"]) == []
-    assert packages() == ["bash", "make", "perl-base", "python3"]
+    assert packages() == ["bash", "make", "perl-base"]
     assert packages(only=["apps/sqlite"]) == ["sqlite3"]
     assert {"nginx", "redis-server"} < set(packages(profile="full"))
 
