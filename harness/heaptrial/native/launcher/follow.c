@@ -31,6 +31,7 @@ static size_t used, living;
 static struct ledger *ledger;
 static struct tree tree;
 static pid_t first;
+static bool has_command_begun;
 
 static int64_t cpu_ns(pid_t pid) {
     clockid_t clock;
@@ -129,6 +130,9 @@ void sample_followed(void) {
 
 static void on_exec(struct process *process) {
     int64_t now = cpu_ns(process->pid);
+    /* The first exec ends the launcher's own work, however long a busy machine made that. */
+    if (!has_command_begun) process->began_ns = now;
+    has_command_begun = true;
     bool did_little = now - process->began_ns < HANDOVER_NS;
     if (!did_little || account_for(process)->source == SOURCE_allocator) end_program(process, now);
     begin_program(process);
@@ -218,6 +222,7 @@ const struct tree *follow(pid_t pid, const char *library) {
     tree.count = used = living = 0;
     tree.incomplete = false;
     first = pid;
+    has_command_begun = false;
     admit(pid);
     return &tree;
 }
