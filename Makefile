@@ -9,7 +9,7 @@ run: .venv/for-use
 # Hundreds of tests start the command, and each would compile the package again.
 test: .venv/for-development
 	$(BIN)/python -m compileall -q harness
-	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile $(ARGS)
+	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile --no-loadscope-reorder $(ARGS)
 
 lint: .venv/for-development
 	$(BIN)/ruff check .
