@@ -46,7 +46,7 @@ TOPICS = [
     Topic(
         "Real bugs",
         "Each is a public, long-fixed bug, run in the release that had it. The fixed release is "
-        "its control.",
+        "its control, and a cell is invalid where that fails too.",
         MAIN_PART,
         ("Real bugs, by allocator",),
     ),
@@ -78,7 +78,8 @@ TOPICS = [
     ),
     Topic(
         "Programs",
-        "These are real programs and servers from Debian's packages.",
+        "These are real programs and servers from Debian's packages. The table compares their "
+        "times, and `tables` has their memory.",
         MAIN_PART,
         ("Time: apps",),
     ),
@@ -227,10 +228,14 @@ def readme_part(report: Report) -> str:
     whole = scorecard(summary, IN_README)
     places = [place for place, name in enumerate(whole.columns) if name in README_COLUMNS]
     said = [README_COLUMNS[whole.columns[place]] for place in places]
-    said += ["Small figures are 95% intervals.", *(n for n in whole.notes if WITHIN_NOISE in n)]
+    said.append("Small figures are 95% intervals.")
+    if any(
+        row.cells[place].text.startswith(WITHIN_NOISE) for row in whole.rows for place in places
+    ):
+        said += [note for note in whole.notes if WITHIN_NOISE in note]
     return joined(
         markdown_table(whole.with_columns(places, said)),
         *(f"**Warning:** {markdown_text(text)}" for text in notes.warnings(summary)),
         f"{markdown_text(notes.byline(summary))} [The whole report](reports/report.md) has more "
-        "allocators, how2heap, Juliet, mimalloc-bench and the soak.",
+        "allocators, each bug and program, and other projects' suites.",
     )
