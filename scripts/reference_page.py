@@ -33,6 +33,15 @@ README_COLUMNS = {
     "apps, peak RSS": "Peak RSS is their memory, in the same way.",
 }
 
+WORDS = (
+    "The rank is by our own cases, and leaves out variants. A *family* is one kind of misuse, such "
+    "as double frees. *apps* are real programs, and *RSS* is resident memory. *pair* is a loop "
+    "that frees each block at once, and *live* one that holds many. A *peer* is an allocator that "
+    "we did not write, and the *observer* is the library with which we watch each trial. A cost "
+    "that is a dash could not be measured, and `tables` gives the reason. The "
+    "[glossary](../docs/glossary.md) has the other words."
+)
+
 
 class Topic(NamedTuple):
     title: str
@@ -46,14 +55,16 @@ TOPICS = [
     Topic(
         "Real bugs",
         "Each is a public, long-fixed bug, run in the release that had it. The fixed release is "
-        "its control, and a cell is invalid where that fails too.",
+        "its control, and a cell is invalid, and not stopped, where that fails too. The more "
+        "allocations the observer had to add, the more work an attacker would have.",
         MAIN_PART,
         ("Real bugs, by allocator",),
     ),
     Topic(
         "how2heap",
-        "These exploits are written against glibc's layout. Under another allocator most fail an "
-        "assumption before any check can fire, which is inconclusive and earns nothing.",
+        "These exploits are written against glibc's layout. Under another allocator most just "
+        "miss their goal, which counts as prevented although nothing noticed them. That does not "
+        "show the allocator to be safer, and the row `detected` says more about its checks.",
         "outside",
         ("Outside suite: how2heap",),
     ),
@@ -78,10 +89,10 @@ TOPICS = [
     ),
     Topic(
         "Programs",
-        "These are real programs and servers from Debian's packages. The table compares their "
-        "times, and `tables` has their memory.",
+        "These are real programs and servers from Debian's packages. The first table compares "
+        "their times, and the second their peak memory.",
         MAIN_PART,
-        ("Time: apps",),
+        ("Time: apps", "Peak RSS: apps"),
     ),
     Topic(
         "The soak",
@@ -172,16 +183,20 @@ def _method(parts: Mapping[str, Measured], absent: list[str]) -> str:
     )
 
 
+def _verdict(report: Report) -> list[str]:
+    return [f"{one.title}: {one.headline}. {one.text}" for one in leaders(report.summary)]
+
+
 def _answer(report: Report) -> str:
     summary = report.summary
-    verdict = [f"{one.title}: {one.headline}. {one.text}" for one in leaders(summary)]
     caveats = notes.caveats(summary)
     return joined(
         "# What allocators stop, and what they cost",
         markdown_text(notes.byline(summary)),
-        bullets(verdict),
+        bullets(_verdict(report)),
         markdown_text(shortlist(summary)),
         markdown_table(scorecard(summary)),
+        WORDS,
         markdown_text(prediction(summary)),
         f"![Security against cost]({CHARTS}/{MAIN_CHART}.svg)",
         bullets(caveats, len(caveats)),
@@ -235,6 +250,7 @@ def readme_part(report: Report) -> str:
         said += [note for note in whole.notes if WITHIN_NOISE in note]
     return joined(
         markdown_table(whole.with_columns(places, said)),
+        *map(markdown_text, _verdict(report)[:1]),
         *(f"**Warning:** {markdown_text(text)}" for text in notes.warnings(summary)),
         f"{markdown_text(notes.byline(summary))} [The whole report](reports/report.md) has more "
         "allocators, each bug and program, and other projects' suites.",
