@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# With it set, whatever pip left uncompiled would be compiled again at every start.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test lint clean
 
@@ -26,7 +28,6 @@ clean:
 	touch $@
 
 # A run imports a small part of what pip would spend a quarter of a minute compiling.
-unexport PYTHONDONTWRITEBYTECODE
 .venv/for-use: pyproject.toml .venv/created
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile --editable .
 	touch $@
