@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TypeVar
 
 from heaptrial.builder.cache import cached, files_digest
 from heaptrial.builder.commands import run_step, tool_banner
@@ -43,6 +44,9 @@ _PRELOAD_FLAGS = (
     "-pthread",
 )
 _OBSERVER_FLAGS = ("-fexceptions", "-fvisibility=hidden", "-static-libgcc")
+
+Input = TypeVar("Input")
+Built = TypeVar("Built")
 
 
 def usable_cores() -> int:
@@ -151,15 +155,20 @@ def compile_workloads(sources: Iterable[Path]) -> dict[Path, Path]:
     return compile_all(lambda path: _compile_program(path, WORKLOAD_FLAGS, include), sources)
 
 
-def compile_all(build: Callable[[Path], Path], sources: Iterable[Path]) -> dict[Path, Path]:
-    """Maps each source to its program, using every core."""
-    unique = list(dict.fromkeys(sources))
+def side_by_side(build: Callable[[Input], Built], inputs: Iterable[Input]) -> list[Built]:
+    """Builds on every core, and keeps the order."""
     pool = ThreadPoolExecutor(usable_cores())
     try:
-        started = [pool.submit(copy_context().run, build, source) for source in unique]
-        return {source: one.result() for source, one in zip(unique, started, strict=True)}
+        started = [pool.submit(copy_context().run, build, one) for one in inputs]
+        return [one.result() for one in started]
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def compile_all(build: Callable[[Path], Path], sources: Iterable[Path]) -> dict[Path, Path]:
+    """Maps each source to its program."""
+    unique = list(dict.fromkeys(sources))
+    return dict(zip(unique, side_by_side(build, unique), strict=True))
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field, field_validator
 from heaptrial.catalogue.files import CXX_SUFFIXES, files_in, glance_at
 from heaptrial.catalogue.names import Name
 from heaptrial.errors import InputError
-from heaptrial.model import Combine
+from heaptrial.model import MEMORY_CAP_KIB, Combine
 from heaptrial.paths import data_folder
 from heaptrial.tomlfile import Declared, parse_toml, read_text, validate
 
@@ -51,6 +51,8 @@ class CheckHeader(Declared):
     summary: str
     source: str
     """The text that makes the promise."""
+    memory_mib: Annotated[int, Field(ge=1, le=MEMORY_CAP_KIB >> 10)] = MEMORY_CAP_KIB >> 10
+    """Low for a check of impossible sizes, where a faulty allocator may write without end."""
 
 
 class PropertyHeader(SizedHeader):

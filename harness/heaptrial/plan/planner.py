@@ -5,13 +5,14 @@ from collections import Counter
 from pathlib import Path
 
 from heaptrial.builder.allocators import build_allocator
+from heaptrial.builder.compiler import side_by_side
 from heaptrial.builder.targets import building_for
 from heaptrial.builder.traces import own_weights
 from heaptrial.catalogue.choices import SuiteChoice
 from heaptrial.catalogue.environment import variables_by_arm, warn_of_dropped_tuning
 from heaptrial.catalogue.names import NAME_RULE, is_name
 from heaptrial.catalogue.settings import Settings
-from heaptrial.catalogue.specs import Allocator, default_names, resolve_all
+from heaptrial.catalogue.specs import Allocator, default_names, is_shipped, resolve_all
 from heaptrial.errors import BuildError, InputError, UnavailableError
 from heaptrial.kinds.registry import all_suites, known_suites
 from heaptrial.model import Arm, Role, Subject
@@ -165,17 +166,20 @@ def plan_subjects(settings: Settings, progress: Progress) -> tuple[list[Subject]
 def _build_arms(
     allocators: list[Allocator], are_named: bool, progress: Progress
 ) -> tuple[list[Arm], list[Omission]]:
-    arms, omissions = [], []
-    for allocator in allocators:
+    def built(allocator: Allocator) -> Arm | Omission:
         try:
-            arms.append(build_allocator(allocator, progress))
+            return build_allocator(allocator, progress)
         except (UnavailableError, BuildError) as error:
             if are_named or allocator is allocators[0]:
                 raise error.about(allocator.name) from None
             progress.warn(f"{allocator.name} is unavailable: {error}")
             reason = error.cause if isinstance(error, BuildError) else error
-            omissions.append(Omission(subject=allocator.name, reason=f"unavailable: {reason}"))
-    return arms, omissions
+            return Omission(subject=allocator.name, reason=f"unavailable: {reason}")
+
+    # The default ones mostly wait for downloads. A user's own builds may share files, or prompt.
+    are_ours = not are_named and all(is_shipped(allocator.spec) for allocator in allocators)
+    made = side_by_side(built, allocators) if are_ours else list(map(built, allocators))
+    return [a for a in made if isinstance(a, Arm)], [o for o in made if isinstance(o, Omission)]
 
 
 def _check_size(subjects: list[Subject], allocators: int) -> None:

@@ -41,7 +41,12 @@ def check_subjects(request: Request) -> list[Subject]:
             kind=CHECK,
             summary=header.summary,
             commands={
-                Role.RUN: Command.of(programs[source], timeout_s=TIMEOUT_S, keep_bytes=32768)
+                Role.RUN: Command.of(
+                    programs[source],
+                    timeout_s=TIMEOUT_S,
+                    memory_kib=header.memory_mib << 10,
+                    keep_bytes=32768,
+                )
             },
             repeats={Role.RUN: runs},
             journaled=True,

@@ -1,7 +1,7 @@
 """The loop's jobs: batches of generated sequences, and then each finding's program."""
 
 import time
-from itertools import count, islice
+from itertools import count, islice, zip_longest
 from typing import Any
 
 from heaptrial.judge.proof import usable_arms
@@ -51,7 +51,11 @@ def pending_programs(generator: AnyGenerator) -> list[Job]:
                 )
                 # Two allocators can have the very same finding.
                 jobs.setdefault((name, role, indices), Job(finding.subject, (step,)))
-    return list(jobs.values())
+    by_program: dict[str, list[Job]] = {}
+    for job in jobs.values():
+        by_program.setdefault(next(iter(job.steps[0].inputs.values())), []).append(job)
+    # In turns, so that the workers compile different programs and do not wait for the same one.
+    return [job for turn in zip_longest(*by_program.values()) for job in turn if job]
 
 
 def _further_seconds(results: Results) -> float:

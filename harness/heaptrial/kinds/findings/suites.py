@@ -68,6 +68,7 @@ def _subject(request: Request, part: str, summary: str, share: float, cxx: list[
     # The C++ library allocates before main, which hides a process's first calls from a sweep.
     program = _hunter([] if sweep and int(number) % 2 else cxx)
     limits = {"timeout_s": 300, "keep_bytes": 256 << 10, **BATCH}
+    limits["memory_kib"] = int(share * BATCH["memory_kib"])
     return Subject(
         suite=request.suite,
         id=part,
