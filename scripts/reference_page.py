@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from heaptrial.catalogue.names import as_name
@@ -14,7 +14,6 @@ from heaptrial.display.tables import Cell, Row, Table
 from heaptrial.protocol.sections import Depth, Listing
 from heaptrial.report import notes
 from heaptrial.report.escaping import csv_text, markdown_text
-from heaptrial.report.formats.markdown import environment_markdown
 from heaptrial.report.leaders import leaders, prediction, shortlist
 from heaptrial.report.markdown import bullets, folded, headed, joined, markdown_table
 from heaptrial.report.model import Report
@@ -49,6 +48,9 @@ class Topic(NamedTuple):
     part: str
     tables: tuple[str, ...]
     """Their titles in the part's own report."""
+    rows: tuple[str, ...] = ()
+    """If there are any, the page has only these."""
+    has_intervals: bool = True
 
 
 TOPICS = [
@@ -83,22 +85,26 @@ TOPICS = [
     ),
     Topic(
         "mimalloc-bench",
-        "These are its benchmarks that end within seconds, and then its security tests.",
+        "These are some of its benchmarks that end within seconds, as ratios to glibc: first their "
+        "time, and then their peak RSS. The last table has its security tests.",
         "mimalloc-bench",
-        ("Scorecard", "Outside suite: mimalloc-security"),
+        ("Time: mimalloc-bench", "Peak RSS: mimalloc-bench", "Outside suite: mimalloc-security"),
+        has_intervals=False,
     ),
     Topic(
         "Programs",
-        "These are real programs and servers from Debian's packages. The first table compares "
-        "their times, and the second their peak memory.",
+        "These are real programs and servers from Debian's packages, as ratios to glibc: first "
+        "their time, and then their peak RSS. Lower is better.",
         MAIN_PART,
         ("Time: apps", "Peak RSS: apps"),
+        has_intervals=False,
     ),
     Topic(
         "The soak",
         "These workloads are shaped like services: they ramp up, churn, spike and go idle.",
         "soak",
         ("Soak",),
+        ("peak RSS", "RSS after idling", "longest call", "mappings run out at"),
     ),
     Topic(
         "Faults in valid use",
@@ -106,6 +112,7 @@ TOPICS = [
         "a program for each finding.",
         "sequences",
         ("Valid use",),
+        ("findings", "calls tried"),
     ),
     Topic(
         "Search for weaknesses",
@@ -143,6 +150,14 @@ def _verdicts(report: Report) -> Table:
     return Table("Every case", "case", report.summary.names, [Row(*one) for one in cells.items()])
 
 
+def _libraries(report: Report) -> Table:
+    rows = []
+    for one in report.summary.allocators:
+        texts = (one.origin, one.sha256, ". ".join(notes.arm_settings(one)))
+        rows.append(Row(one.name, list(map(Cell, texts))))
+    return Table("Libraries", "allocator", ["origin", "SHA-256", "settings"], rows)
+
+
 def _csv(content: Table | Listing) -> str:
     if isinstance(content, Listing):
         lines = [[entry.title, line] for entry in content.entries for line in entry.lines]
@@ -170,16 +185,18 @@ def _method(parts: Mapping[str, Measured], absent: list[str]) -> str:
         + " ".join(notes.warnings(one.report.summary))
         for name, one in parts.items()
     ]
+    machine = list(map(": ".join, notes.environment(parts[MAIN_PART].report.summary).items()))
     return headed(
         "Method",
         f"`scripts/reference_run.py` made this page in {minutes:.0f} minutes, and was resumed "
         f"{resumes}. Each trial is a fresh process, and who stopped it is observed. Costs come "
         "from shuffled, paired rounds. The manual explains the [outcomes](../docs/outcomes.md) "
         "and the [statistics](../docs/statistics.md). The folder `tables` has every table of each "
-        "of these parts as CSV, with what could not be measured.",
+        "of these parts as CSV, with every interval, the origin of each library, and what could "
+        "not be measured.",
         bullets(lines, len(lines)),
         f"These parts have not run: {', '.join(absent)}." if absent else "",
-        folded("Environment", environment_markdown(parts[MAIN_PART].report.summary)),
+        folded("Environment", bullets(machine, len(machine))),
     )
 
 
@@ -203,15 +220,35 @@ def _answer(report: Report) -> str:
     )
 
 
+def _brief(table: Table, topic: Topic, names: list[str]) -> Table:
+    """The scorecard has the versions, and the table's CSV file has all that is left out."""
+    rows = [r for r in table.rows if r.is_heading or r.label in (topic.rows or [r.label])]
+    said = table.notes
+    if not topic.has_intervals:
+        rows = [replace(row, cells=[Cell(cell.text) for cell in row.cells]) for row in rows]
+        said = [note for note in said if "95% intervals" not in note]
+    columns = [name if (name := c.split()[0]) in names else c for c in table.columns]
+    return replace(table, columns=columns, rows=rows, notes=said)
+
+
+def _tables(parts: Mapping[str, Measured], topics: list[Topic]) -> dict[tuple[str, str], str]:
+    """By part and title. A topic repeats none of its notes, nor one of the scorecard's."""
+    tables, above = {}, scorecard(parts[MAIN_PART].report.summary).notes
+    for topic in topics:
+        part, said = parts[topic.part], set(above)
+        for title in topic.tables:
+            if isinstance(whole := part.contents.get(title), Table):
+                table = _brief(whole, topic, part.report.summary.names)
+                new = [note for note in table.notes if note not in said]
+                said.update(new)
+                tables[topic.part, title] = markdown_table(replace(table, notes=new))
+    return tables
+
+
 def page(parts: Mapping[str, Measured], absent: list[str]) -> str:
     """Until it fits, its longest table gives way to a link."""
     topics = [topic for topic in TOPICS if topic.part in parts]
-    tables = {
-        (topic.part, title): markdown_table(table)
-        for topic in topics
-        for title in topic.tables
-        if isinstance(table := parts[topic.part].contents.get(title), Table)
-    }
+    tables = _tables(parts, topics)
     while True:
         sections = [
             headed(topic.title, topic.about, *shown)
@@ -233,7 +270,9 @@ def files(parts: Mapping[str, Measured], absent: list[str]) -> Iterator[tuple[st
         if chart.name == MAIN_CHART:
             yield f"{CHARTS}/{chart.name}.svg", chart.svg.decode()
     for name, one in parts.items():
-        for content in filter(None, [*one.contents.values(), _verdicts(one.report)]):
+        for content in filter(
+            None, [*one.contents.values(), _verdicts(one.report), _libraries(one.report)]
+        ):
             yield _csv_path(name, content.title), _csv(content)
         yield from ((f"{name}/{r.file}", r.source) for r in one.report.summary.findings if r.file)
 

@@ -39,7 +39,7 @@ HARDENED = [
 ]
 COMPARED = ["glibc", "jemalloc-current", "mimalloc3", "google-tcmalloc", *HARDENED]
 CASES = ["--suite=probes", "--suite=techniques", "--suite=cve"]
-BRIEF_BENCHMARKS = ["cfrac", "espresso", "barnes", "larsonN", "mstressN", "xmalloc-testN"]
+BRIEF_BENCHMARKS = ["cfrac", "espresso", "larsonN", "mstressN", "xmalloc-testN"]
 OUTSIDE = ("how2heap", "juliet", "mimalloc-bench")
 SLOW = 10
 MAX_BYTES = 2_000_000
@@ -69,8 +69,10 @@ def parts(built: Mapping[str, Path]) -> dict[str, Part]:
         "outside": Part(["run", *outside, "--only=how2heap/*", "--only=juliet/*_01"], COMPARED),
         "soak": Part(["run", "--suite=soak"], COMPARED),
         "mimalloc-bench": Part(["run", *bench, "--trials=3"], COMPARED),
-        "others": Part(["run", *CASES, "--suite=abi", "--suite=apps", "--rounds=4"], others),
-        "sequences": Part(["run", "--suite=sequences", "--seed=1"], COMPARED),
+        "others": Part(
+            ["run", *CASES, "--suite=abi", "--suite=apps", "--trials=3", "--rounds=4"], others
+        ),
+        "sequences": Part(["run", "--suite=sequences", "--only=hunt*/1", "--seed=1"], COMPARED),
         "search": Part(["search", "--seed=1"], HARDENED),
         "slow-tools": Part(["run", *CASES, "--trials=1"], slow),
         # scudo takes seconds to start under the emulator.

@@ -52,6 +52,10 @@ def test_one_page_has_every_finished_part_and_its_tables_lie_beside_it(done):
     with Path("reports/tables/comparison/every-case.csv").open() as file:
         cases = {row["case"]: row for row in csv.DictReader(file)}
     assert cases[f"probes/{CASE}"]["scudo"] == "detected 3/3"
+    assert "<sub>" not in page.partition("## Programs")[2].partition("##")[0]
+    assert "(" in Path("reports/tables/comparison/time-apps.csv").read_text()
+    scudo = done["comparison"].report.summary.allocator("scudo")
+    assert scudo.sha256 in Path("reports/tables/comparison/libraries.csv").read_text()
     assert (
         len(list(Path("reports/search").rglob("*.c")))
         == len(done["search"].report.summary.findings)

@@ -14,6 +14,8 @@ from heaptrial.protocol.sections import Cost, CostBasis
 from heaptrial.summary.model import Summary
 from heaptrial.text import counted, listed
 
+_MOST_RIVALS = 8
+
 
 @dataclass(frozen=True)
 class Leader:
@@ -34,8 +36,8 @@ class Leader:
 
     @property
     def text(self) -> str:
-        doubt = f" Too close to call against {listed(self.rivals)}." if self.rivals else ""
-        return self.evidence + doubt
+        rivals = listed(self.rivals, _MOST_RIVALS)
+        return self.evidence + (f" Too close to call against {rivals}." if rivals else "")
 
 
 def _preloaded_shares(summary: Summary) -> dict[str, ShareRow]:
