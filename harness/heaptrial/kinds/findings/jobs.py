@@ -15,7 +15,8 @@ from heaptrial.store.results import Results
 
 AnyGenerator = Generator[Any, Any, Any]
 GENERATORS: dict[str, type[AnyGenerator]] = {"search": Search, "sequences": Hunt}
-_TRIALS_A_JOB = 8
+_TRIALS_A_JOB = 4
+"""Few, so that the workers share the wait for a program that hangs."""
 
 
 def _batches(generator: AnyGenerator, subject: Subject, index: int) -> list[Job]:
