@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 from pydantic import TypeAdapter
 
+import loaded_command
 from heaptrial.builder.compiler import compile_file
 from heaptrial.catalogue.settings import Settings
 from heaptrial.execute.pool import LocalPool
@@ -43,15 +44,17 @@ def compile_c(path, source, *flags):
 
 
 def heaptrial(*arguments, env=None, cwd=None):
-    """Runs the real command."""
+    """Runs the real command. With variables, which may change how Python starts, it starts anew."""
+    if env is None:
+        return loaded_command.run(list(map(str, arguments)), cwd)
     return subprocess.run(
         [*HEAPTRIAL, *map(str, arguments)],
-        env=os.environ | (env or {}),
+        env=os.environ | env,
         cwd=cwd,
         capture_output=True,
         encoding="utf-8",
         errors="replace",
-        timeout=600,
+        timeout=loaded_command.TIMEOUT_S,
     )
 
 

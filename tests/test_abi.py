@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -10,7 +11,15 @@ from hypothesis import strategies as st
 from heaptrial.kinds.abi.judge import Conformity, judge_check, worst
 from heaptrial.kinds.registry import known_suites
 from heaptrial.model.causes import Seen
-from support import REPOSITORY, heaptrial, measured, small_allocator, stored_summary, trial_of
+from support import (
+    REPOSITORY,
+    heaptrial,
+    measured,
+    small_allocator,
+    stored_summary,
+    stored_trials,
+    trial_of,
+)
 
 FLAWS = [
     ("aligned-alloc", "page-at-most", "fail", "did not align"),
@@ -115,6 +124,19 @@ def test_a_library_without_an_extension_has_promised_nothing_about_it():
     rows = conformance(small_allocator("shaped"), "valloc", "pvalloc", "memalign", "exports")
     assert {row.result for row in rows.values()} <= {"pass", "differs"}
     assert rows["pvalloc"].result == "differs"
+
+
+def test_a_check_is_held_to_the_memory_that_its_header_allows():
+    Path("mine").mkdir()
+    for name, cap in [("capped", "memory_mib = 32"), ("free", "")]:
+        Path("mine", f"{name}.c").write_text(
+            f'/* heaptrial\nsummary = "s"\nsource = "C"\n{cap}\n*/\n#include "check.h"\n'
+            "static void run_check(void) { filled_block(64 * MIB, 0), usleep(300000); }\n"
+        )
+    summary = measured("out", allocators=["glibc"], suites=["mine=mine"])
+    assert [row.check for row in summary.conformance if row.result == "pass"] == ["free"]
+    limits = {trial["subject"]: trial.get("limit") for trial in stored_trials("out")}
+    assert limits["capped"] == "memory"
 
 
 def test_each_check_names_who_made_its_promise():

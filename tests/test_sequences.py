@@ -125,8 +125,9 @@ def test_a_finding_that_crashes_has_a_backtrace_in_the_verdict(batch_of):
     assert verdict.failures[0].sightings[0].backtrace
 
 
-def test_a_budget_buys_more_batches_and_shards_get_other_seeds(batch_of):
+def test_a_budget_buys_more_batches_and_shards_get_other_seeds(batch_of, monkeypatch):
     batch_of(4)
+    monkeypatch.setattr(sequences, "SWEEPS", dict.fromkeys(sequences.SWEEPS, (2, 0.2)))
     seeds = []
     for shard in ("1/6", "6/6"):
         folder = shard.replace("/", "-")

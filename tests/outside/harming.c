@@ -1,4 +1,5 @@
 /* A user's program with one misuse behind each name. Its input is the name. */
+#include <errno.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -50,6 +51,7 @@ static void crowd(long blocks) {
 
 int main(void) {
     char wanted[32] = "";
+    if (errno) return 1; /* as bzip2recover does; the observer must leave it alone */
     if (read(0, wanted, sizeof wanted - 1) < 0) return 1;
     object = make();
     pthread_t thread;
