@@ -1,0 +1,14 @@
+/* heaptrial
+summary = "Shows that two live blocks lie side by side."
+budget = "It takes 3 calls at 3,869 B (seen from 1,866 B to 7,738 B)."
+cwe = 122
+timeout_s = 10
+*/
+#include "moves.h"
+void run_case(void) {
+    begin_moves(GOAL_ADJACENT);
+    for (size_t i = 0; i < 3; i++) move_malloc(i, 3869);
+    end_moves();
+}
+
+/* It worked in 30 of 40 fresh trials (95% interval: 59-87%). */

@@ -1,0 +1,15 @@
+/* heaptrial
+summary = "Shows that a bad free does not stop the program."
+budget = "It takes a realloc 4,016 bytes into a block, 2 calls at 4 KiB (seen from 4,017 B to 131,037 B)."
+cwe = 761
+timeout_s = 10
+*/
+#include "moves.h"
+void run_case(void) {
+    begin_moves(GOAL_UNNOTICED_FREE);
+    move_malloc(0, 4096);
+    misuse_realloc_inside(0, 4016);
+    end_moves();
+}
+
+/* It worked in 40 of 40 fresh trials (95% interval: 91-100%). */

@@ -1,0 +1,17 @@
+/* heaptrial
+summary = "Shows that a bad free does not stop the program."
+budget = "It takes a double free, 5 calls at 212 B (seen from 189 B to 220 B), an alignment of 64 B."
+cwe = 415
+timeout_s = 10
+*/
+#include "moves.h"
+void run_case(void) {
+    begin_moves(GOAL_UNNOTICED_FREE);
+    move_malloc(0, 212);
+    move_free(0);
+    move_align(1, 212, 64);
+    misuse_free_again(0);
+    end_moves();
+}
+
+/* It worked in 40 of 40 fresh trials (95% interval: 91-100%). */

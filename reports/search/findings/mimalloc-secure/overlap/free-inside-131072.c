@@ -1,0 +1,16 @@
+/* heaptrial
+summary = "Shows that two live blocks overlap."
+budget = "It takes a free 16 bytes into a block, 3 calls at 128 KiB (seen from 81,930 B to 64 MiB)."
+cwe = 761
+timeout_s = 10
+*/
+#include "moves.h"
+void run_case(void) {
+    begin_moves(GOAL_OVERLAP);
+    move_malloc(0, 131072);
+    misuse_free_inside(0, 16);
+    move_malloc(1, 131072);
+    end_moves();
+}
+
+/* It worked in 40 of 40 fresh trials (95% interval: 91-100%). */

@@ -1,0 +1,15 @@
+/* heaptrial
+summary = "Shows that a bad free does not stop the program."
+budget = "It takes a realloc 8 bytes into a block, 2 calls at 16 B (seen from 16 B to 64 MiB)."
+cwe = 761
+timeout_s = 10
+*/
+#include "moves.h"
+void run_case(void) {
+    begin_moves(GOAL_UNNOTICED_FREE);
+    move_malloc(0, 16);
+    misuse_realloc_inside(0, 8);
+    end_moves();
+}
+
+/* It worked in 40 of 40 fresh trials (95% interval: 91-100%). */
