@@ -25,9 +25,8 @@ MAIN_PART, MAIN_CHART = "comparison", "security-against-cost"
 IN_README = ["glibc", "jemalloc-current", "scudo", "hardened_malloc", "redoubt"]
 README_COLUMNS = {
     "real bugs stopped": "Real bugs are public, fixed bugs, run in the releases that had them; one "
-    "counts as stopped if no trial did harm or went unnoticed.",
-    "stopped": "Stopped is the share of our own cases that a check, a fault or the layout kept "
-    "from doing harm.",
+    "counts as stopped if a check, a guard page or the layout kept it from harm in every trial.",
+    "stopped": "Stopped is the share of our own cases that were kept from harm in those ways.",
     "apps, time": "Time is what real programs took beyond their time under glibc.",
     "apps, peak RSS": "Peak RSS is their memory, in the same way.",
 }
@@ -37,7 +36,8 @@ WORDS = (
     "as double frees. *apps* are real programs, and *RSS* is resident memory. *pair* is a loop "
     "that frees each block at once, and *live* one that holds many. A *peer* is an allocator that "
     "we did not write, and the *observer* is the library with which we watch each trial. A cost "
-    "that is a dash could not be measured, and `tables` gives the reason. The "
+    "that is a dash could not be measured, and `tables` gives the reason. An *inconclusive* or "
+    "*invalid* trial gave no verdict. The "
     "[glossary](../docs/glossary.md) has the other words."
 )
 
@@ -51,14 +51,16 @@ class Topic(NamedTuple):
     rows: tuple[str, ...] = ()
     """If there are any, the page has only these."""
     has_intervals: bool = True
+    has_notes: bool = True
 
 
 TOPICS = [
     Topic(
         "Real bugs",
         "Each is a public, long-fixed bug, run in the release that had it. The fixed release is "
-        "its control, and a cell is invalid, and not stopped, where that fails too. The more "
-        "allocations the observer had to add, the more work an attacker would have.",
+        "its control, and a cell is invalid, and not stopped, where that fails too. The "
+        "observer allocates beside the bug, as an attacker would, to put a victim in its way. The "
+        "more allocations it had to add, the more work the attacker would have.",
         MAIN_PART,
         ("Real bugs, by allocator",),
     ),
@@ -79,44 +81,68 @@ TOPICS = [
     Topic(
         "Our own cases",
         "The scorecard above gives each allocator's share of the cases that we wrote. These are "
-        "the other allocators and variants that heaptrial ships.",
+        "the other [shipped recipes](../docs/recipes.md#shipped-recipes). They ran apart, with "
+        "fewer trials and rounds, so compare their ranks and costs only with each other. The "
+        "verdict at the top does not cover them.",
         "others",
         ("Scorecard",),
     ),
     Topic(
+        "Slow testing tools",
+        "These are too slow to deploy. They ran each of our cases once.",
+        "slow-tools",
+        ("Scorecard",),
+    ),
+    Topic(
+        "Memory tagging",
+        "These use AArch64's memory tags, under an emulator. They ran only our cases with blocks "
+        "of 64 bytes, once each, so their shares cannot be set beside those above.",
+        "memory-tagging",
+        ("Scorecard",),
+    ),
+    Topic(
         "mimalloc-bench",
-        "These are some of its benchmarks that end within seconds, as ratios to glibc: first their "
-        "time, and then their peak RSS. The last table has its security tests.",
+        "These are some of its benchmarks that end within seconds, as ratios to glibc. The last "
+        "table has its security tests.",
         "mimalloc-bench",
         ("Time: mimalloc-bench", "Peak RSS: mimalloc-bench", "Outside suite: mimalloc-security"),
         has_intervals=False,
     ),
     Topic(
         "Programs",
-        "These are real programs and servers from Debian's packages, as ratios to glibc: first "
-        "their time, and then their peak RSS. Lower is better.",
+        "These are real programs and servers from Debian's packages, as ratios to glibc. Lower is "
+        "better. Each allocator replaces the program's usual one, which for Redis is jemalloc.",
         MAIN_PART,
         ("Time: apps", "Peak RSS: apps"),
         has_intervals=False,
     ),
     Topic(
         "The soak",
-        "These workloads are shaped like services: they ramp up, churn, spike and go idle.",
+        "These workloads are shaped like services: they ramp up, churn, spike, release their "
+        "blocks and go idle. The short form lasts seconds, and holds about 130 MiB at its peak. "
+        "The size at which mappings run out is a projection along a straight line, and was not "
+        "reached. A dash there means that no run showed them growing with the heap.",
         "soak",
         ("Soak",),
         ("peak RSS", "RSS after idling", "longest call", "mappings run out at"),
     ),
     Topic(
         "Faults in valid use",
-        "Generated sequences of valid calls look for a broken promise. The folder `sequences` has "
-        "a program for each finding.",
+        "Generated sequences of valid calls look for a broken promise, such as a crash or a "
+        "misaligned block. The folder `sequences` has a program for each such *finding*. No "
+        "finding means none in these calls.",
         "sequences",
         ("Valid use",),
         ("findings", "calls tried"),
+        has_notes=False,
     ),
     Topic(
         "Search for weaknesses",
-        "Generated attacks look for what no case was written for. The folder `search` has a "
+        "Generated attacks look for what no case was written for. Each has valid calls, at most "
+        "one misuse, and a goal. *reuse*: a new block covers a freed one. *overlap*: it covers a "
+        "live one. *adjacent*: an overflow reaches the next block. *chosen-address*: malloc "
+        "returns a global variable. *leak*: a freed secret or an address is read. *unnoticed*: "
+        "the program ends normally after a bad free, or an overflow. The folder `search` has a "
         "program for each finding.",
         "search",
         ("Search for weaknesses",),
@@ -223,12 +249,13 @@ def _answer(report: Report) -> str:
 def _brief(table: Table, topic: Topic, names: list[str]) -> Table:
     """The scorecard has the versions, and the table's CSV file has all that is left out."""
     rows = [r for r in table.rows if r.is_heading or r.label in (topic.rows or [r.label])]
-    said = table.notes
+    said = table.notes if topic.has_notes else []
     if not topic.has_intervals:
         rows = [replace(row, cells=[Cell(cell.text) for cell in row.cells]) for row in rows]
         said = [note for note in said if "95% intervals" not in note]
     columns = [name if (name := c.split()[0]) in names else c for c in table.columns]
-    return replace(table, columns=columns, rows=rows, notes=said)
+    measure = table.title.partition(":")[0] if table.corner == "workload" else table.corner
+    return replace(table, corner=measure, columns=columns, rows=rows, notes=said)
 
 
 def _tables(parts: Mapping[str, Measured], topics: list[Topic]) -> dict[tuple[str, str], str]:

@@ -52,7 +52,8 @@ def test_one_page_has_every_finished_part_and_its_tables_lie_beside_it(done):
     with Path("reports/tables/comparison/every-case.csv").open() as file:
         cases = {row["case"]: row for row in csv.DictReader(file)}
     assert cases[f"probes/{CASE}"]["scudo"] == "detected 3/3"
-    assert "<sub>" not in page.partition("## Programs")[2].partition("##")[0]
+    programs = page.partition("## Programs")[2].partition("##")[0]
+    assert "<sub>" not in programs and "| Time |" in programs and "| Peak RSS |" in programs
     assert "(" in Path("reports/tables/comparison/time-apps.csv").read_text()
     scudo = done["comparison"].report.summary.allocator("scudo")
     assert scudo.sha256 in Path("reports/tables/comparison/libraries.csv").read_text()

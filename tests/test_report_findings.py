@@ -116,10 +116,16 @@ def test_our_own_allocator_judges_nobody():
     found = {name: [loss.text for loss in own] for name, own in losses(FIELD).items()}
     assert found["base"] == ["stops 30%; peer stops 70%"]
     assert found["peer"] == ["1.50x that of base"]
-    assert "cheapest: base, ours (with 1 variant), peer and near." in shortlist(FIELD)
+    assert "cheapest: base, ours (or 1 costlier variant), peer and near." in shortlist(FIELD)
     strongest = leaders(FIELD)[0]
     assert strongest.headline == "strict"
     assert "the best peer, peer, stops 70%" in strongest.text
+
+
+def test_the_shortlist_names_the_variant_whose_cost_gave_the_place():
+    field = trade(base=(0.3, 0), full=(0.8, 90), light=(0.7, 15), other=(0.75, 20))
+    text = shortlist(described(field, light={"variant_of": "full"}))
+    assert "cheapest: base, light (or 1 costlier variant) and other." in text
 
 
 def test_recipes_that_are_variants_of_each_other_both_stand_alone():

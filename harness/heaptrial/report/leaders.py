@@ -72,15 +72,15 @@ def _strongest(summary: Summary) -> Leader | None:
 def _others(summary: Summary, name: str, names: Iterable[str]) -> list[str]:
     """One name for each other allocator, since to tie with a variant of itself is no tie."""
     own = summary.lead_of(name)
-    return [group[0] for lead, group in _by_lead(summary, names).items() if lead != own]
+    groups = _by_lead(summary, names)
+    return [lead if lead in group else group[0] for lead, group in groups.items() if lead != own]
 
 
 def _by_lead(summary: Summary, names: Iterable[str]) -> dict[str, list[str]]:
-    """Each group begins with the allocator itself, if that is among the names."""
     groups: dict[str, list[str]] = {}
     for name in names:
         groups.setdefault(summary.lead_of(name), []).append(name)
-    return {lead: sorted(group, key=lambda name: name != lead) for lead, group in groups.items()}
+    return groups
 
 
 def _real_bugs(summary: Summary) -> list[RealBugsRow]:
@@ -202,7 +202,7 @@ def shortlist(summary: Summary) -> str:
     if basis is None or len(_preloaded_shares(summary).keys() & basis.costs.keys()) < 3:
         return ""
     names = [
-        f"{first} (with {counted(len(rest), 'variant')})" if rest else first
+        f"{first} (or {counted(len(rest), 'costlier variant')})" if rest else first
         for first, *rest in _by_lead(summary, worth_weighing(summary, basis)).values()
     ]
     return (

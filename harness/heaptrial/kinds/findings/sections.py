@@ -146,10 +146,10 @@ def coverage_table(summary: FindingsSummary) -> Table:
 
 
 _NOTES = [
-    "A cell gives the calls, the block size and the rate in fresh trials of the best attack on the "
-    "goal; a shorter one that works less often may be among the findings. Where nothing was found, "
-    "it gives the sequences that could have shown the goal. That is the effort spent, and no proof "
-    "that there is nothing to find.",
+    "A cell gives the valid calls, the block size and the rate in fresh trials of the best attack "
+    "on the goal; a shorter one that works less often may be among the findings. Where nothing was "
+    "found, it gives the sequences that could have shown the goal. That is the effort spent, and "
+    "no proof that there is nothing to find.",
 ]
 
 

@@ -16,8 +16,8 @@ _HARM = (
     "allocations the observer had to add. Prevented: it reached nobody's bytes, even with them."
 )
 _BUGS_LEGEND = (
-    f"Detected, faulted: a check or a guard page stopped it before any harm. {_HARM} Crashed, "
-    "missed: nothing objected, and neither harm nor its absence was shown."
+    f"Detected, faulted: a check or a guard page stopped it before any harm. {_HARM} Crashed: "
+    "it died somewhere else. Missed: it ran on. Neither shows harm or its absence."
 )
 _TRIED_LEGEND = (
     f"k of n: the runs that a check or a guard page stopped before any harm. {_HARM} Crashed, not "

@@ -28,7 +28,7 @@ def _tally_table(summary: ProgramsSummary, suite: str) -> Table:
     seen = {outcome for verdicts in found.values() for outcome in verdicts}
     rows = [row(outcome, [outcome]) for outcome in Outcome if outcome in seen]
     rows.append(row(f"stopped, of {sum(found[names[0]].values()):,}", STOPPED, strong=True))
-    said = ["Outside suites count cases by verdict, and are in no stopped share."]
+    said = ["Outside suites count cases by verdict, and the scorecard leaves them out."]
     return Table(f"Outside suite: {suite}", suite, names, rows, said)
 
 
