@@ -130,7 +130,7 @@ TOPICS = [
         "Faults in valid use",
         "Generated sequences of valid calls look for a broken promise, such as a crash or a "
         "misaligned block. The folder `sequences` has a program for each such *finding*. No "
-        "finding means none in these calls.",
+        "finding means none in these calls. Memory that grew in a loop may still have a bound.",
         "sequences",
         ("Valid use",),
         ("findings", "calls tried"),
