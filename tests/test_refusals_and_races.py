@@ -100,6 +100,19 @@ def test_threads_whose_own_tables_fill_a_long_quarantine_are_no_leak(batch_of):
     assert measured("out", **chosen, **batch_of("races", 16)).findings == []
 
 
+def test_quarantines_that_threads_are_given_in_turn_are_no_leak_and_hide_none(batch_of):
+    leaks = {"sound": 0, "leaky": 120}
+    summary = measured(
+        "out",
+        allocators=[f"{name}={small_allocator('arenas')}" for name in leaks],
+        env=[f"{name}:LEAKED_BYTES={size}" for name, size in leaks.items()],
+        baseline="sound",
+        suites=["sequences"],
+        **batch_of("races", 16),
+    )
+    assert {(row.allocator, row.goal) for row in summary.findings} == {("leaky", "memory-growth")}
+
+
 @on_x86
 def test_a_race_fails_the_gate_as_one_cause_and_replays_every_time(batch_of):
     chosen = batch_of("races", 4)

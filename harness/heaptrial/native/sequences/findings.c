@@ -22,6 +22,10 @@
 #define FIRST_WINDOW_ROUNDS 4096
 #define WINDOW_THREADS 1024
 #define THREAD_TABLE_BYTES 320
+#define FILLING_THREADS 32
+#define FILLING_BLOCKS 32
+#define FILLING_BYTES (2 * MIB)
+#define MOST_FILLING_ROUNDS 256
 #define LONG_PROOF_SECONDS 0.4
 #define MAPPED_WINDOW_ROUNDS 2048
 
@@ -256,13 +260,40 @@ static bool is_new(const struct sequence *sequence, struct verdict verdict) {
     return true;
 }
 
+static void insert(struct sequence *sequence, size_t at, const struct call *lines, size_t count) {
+    struct call *place = &sequence->calls[at];
+    memmove(place + count, place, (sequence->length - at) * sizeof *place);
+    memcpy(place, lines, count * sizeof *place);
+    sequence->length += count;
+}
+
 /* With more threads than it keeps stacks for, glibc allocates and frees a table for each. */
 static void add_tables_of_threads(struct sequence *sequence, size_t at) {
-    struct call *line = &sequence->calls[at];
-    memmove(line + 2, line, (sequence->length - at) * sizeof *line);
-    sequence->length += 2;
-    line[0] = (struct call){OP_malloc, .slot = MAX_SLOTS - 1, .count = 1, .size = THREAD_TABLE_BYTES};
-    line[1] = (struct call){OP_free, .slot = MAX_SLOTS - 1, .count = 1};
+    const struct call lines[] = {
+        {OP_malloc, .slot = MAX_SLOTS - 1, .count = 1, .size = THREAD_TABLE_BYTES},
+        {OP_free, .slot = MAX_SLOTS - 1, .count = 1},
+    };
+    insert(sequence, at, lines, COUNT(lines));
+}
+
+/* New threads may take turns among arenas that each have a quarantine, and one thread that stays
+   fills only its own. So many threads fill them first. Large blocks soon do that by themselves. */
+static bool fill_quarantines_first(struct sequence *sequence) {
+    const struct call *taking = &sequence->calls[line_with(sequence, ALLOCATES)];
+    const struct call *giving = &sequence->calls[line_with(sequence, RELEASES)];
+    const bool are_many = has_op(sequence, OP_contend);
+    const size_t rounds = FILLING_BYTES / FILLING_BLOCKS / (taking->size + 1);
+    const struct call lines[] = {
+        {OP_repeat, .count = FILLING_THREADS},
+        {OP_repeat, .count = (uint32_t)(rounds < MOST_FILLING_ROUNDS ? rounds : MOST_FILLING_ROUNDS)},
+        {OP_malloc, are_many || taking->thread, .count = FILLING_BLOCKS, .stride = 1, .size = taking->size},
+        {OP_free, are_many || giving->thread, .count = FILLING_BLOCKS, .stride = 1},
+        {OP_end, .count = 1},
+        {OP_join, .thread = 1, .count = 1},
+        {OP_end, .count = 1},
+    };
+    if (rounds) insert(sequence, line_with(sequence, OPENS), lines, COUNT(lines));
+    return rounds;
 }
 
 /* A leak that every thread has must not hide another, so these are not shrunk to what they have in
@@ -279,8 +310,8 @@ static void follow_up_lifetimes(const struct sequence *found, struct verdict ver
         call->op = OP_repeat, threads = call->count = (uint32_t)call->size;
         add_tables_of_threads(&sequence, (size_t)(call + 1 - sequence.calls));
     }
-    const size_t rate = verdict.value / threads;
-    if (rate <= fastest[is_mapped] + fastest[is_mapped] / 16) return;
+    const size_t to_beat = fastest[is_mapped] + fastest[is_mapped] / 16;
+    if (verdict.value / threads <= to_beat) return;
     /* If the same calls grow as fast in threads that stay, a quarantine is filling. */
     struct target target = {verdict, .tries = 1};
     if (shows(&sequence, &target) && target.verdict.value > verdict.value / 2) return;
@@ -288,6 +319,14 @@ static void follow_up_lifetimes(const struct sequence *found, struct verdict ver
     set_windows(&sequence, WINDOW_THREADS / threads, verdict.value, is_mapped);
     if (!is_mapped && shows(&sequence, &target)) return;
     sequence = *found;
+    if (!is_mapped && fill_quarantines_first(&sequence)) {
+        if (!shows(&sequence, &target)) return;
+        /* The program keeps those lines only where they take some of the growth away. */
+        if (target.verdict.value < verdict.value - verdict.value / 4) verdict = target.verdict;
+        else sequence = *found;
+    }
+    const size_t rate = verdict.value / threads;
+    if (rate <= to_beat) return;
     set_windows(&sequence, WINDOW_THREADS / threads, verdict.value, is_mapped);
     if (!shows(&sequence, &target)) return;
     fastest[is_mapped] = rate;
