@@ -1,6 +1,6 @@
 /* heaptrial
 summary = "Shows that two live blocks overlap."
-budget = "It takes a realloc of a freed block, 4 calls at 32 KiB (seen from 16,387 B to 64 MiB)."
+budget = "It takes a realloc of a freed block, 4 calls at 32 KiB (seen from 16,386 B to 64 MiB)."
 cwe = 415
 timeout_s = 10
 */

@@ -1,6 +1,6 @@
 /* heaptrial
 summary = "Shows that two live blocks overlap."
-budget = "It takes a realloc of a freed block, 4 calls at 16 B (seen from 16 B to 131,051 B)."
+budget = "It takes a realloc of a freed block, 4 calls at 16 B (seen from 16 B to 131,064 B)."
 cwe = 415
 timeout_s = 10
 */

@@ -1,6 +1,6 @@
 /* heaptrial
 summary = "Shows that a freed block's memory is handed out again."
-budget = "It takes 3 calls at 32 MiB (seen from 29,364,406 B to 64 MiB)."
+budget = "It takes 3 calls at 32 MiB (seen from 29,364,148 B to 64 MiB)."
 cwe = 416
 timeout_s = 10
 */

@@ -1,6 +1,6 @@
 /* heaptrial
 summary = "Shows that an overflow goes unnoticed."
-budget = "It takes an overflow of 1 byte, 1 call at 4 KiB (seen from 4,089 B to 14,325 B), an alignment of 8 KiB."
+budget = "It takes an overflow of 1 byte, 1 call at 4 KiB (seen from 4,089 B to 14,326 B), an alignment of 8 KiB."
 cwe = 122
 timeout_s = 10
 */

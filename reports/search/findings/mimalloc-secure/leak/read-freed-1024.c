@@ -1,6 +1,6 @@
 /* heaptrial
 summary = "Shows that a freed secret or an address can be read."
-budget = "It takes a read of a freed block, 2 calls at 1 KiB (seen from 776 B to 32,499,312 B), an alignment of 512 B."
+budget = "It takes a read of a freed block, 2 calls at 1 KiB (seen from 774 B to 32,504,280 B), an alignment of 512 B."
 cwe = 416
 timeout_s = 10
 */
@@ -13,4 +13,4 @@ void run_case(void) {
     end_moves();
 }
 
-/* It worked in 35 of 40 fresh trials (95% interval: 73-96%). */
+/* It worked in 36 of 40 fresh trials (95% interval: 76-97%). */

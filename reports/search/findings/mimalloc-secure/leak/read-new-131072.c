@@ -1,6 +1,6 @@
 /* heaptrial
 summary = "Shows that a freed secret or an address can be read."
-budget = "It takes a read of a new block, 3 calls at 128 KiB (seen from 81,917 B to 32,503,702 B)."
+budget = "It takes a read of a new block, 3 calls at 128 KiB (seen from 81,924 B to 32,504,965 B)."
 cwe = 908
 timeout_s = 10
 */

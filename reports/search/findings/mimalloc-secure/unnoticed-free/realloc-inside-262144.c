@@ -1,6 +1,6 @@
 /* heaptrial
 summary = "Shows that a bad free does not stop the program."
-budget = "It takes a realloc 16 bytes into a block, 2 calls at 256 KiB (seen from 17 B to 64 MiB)."
+budget = "It takes a realloc 4,096 bytes into a block, 2 calls at 256 KiB (seen from 4,098 B to 64 MiB)."
 cwe = 761
 timeout_s = 10
 */
@@ -8,7 +8,7 @@ timeout_s = 10
 void run_case(void) {
     begin_moves(GOAL_UNNOTICED_FREE);
     move_malloc(0, 262144);
-    misuse_realloc_inside(0, 16);
+    misuse_realloc_inside(0, 4096);
     end_moves();
 }
 

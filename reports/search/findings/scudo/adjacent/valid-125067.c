@@ -1,6 +1,6 @@
 /* heaptrial
 summary = "Shows that two live blocks lie side by side."
-budget = "It takes 2 calls at 125,067 B (seen from 77,095 B to 131,051 B)."
+budget = "It takes 2 calls at 125,067 B (seen from 75,722 B to 131,051 B)."
 cwe = 122
 timeout_s = 10
 */

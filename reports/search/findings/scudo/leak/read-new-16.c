@@ -1,6 +1,6 @@
 /* heaptrial
 summary = "Shows that a freed secret or an address can be read."
-budget = "It takes a read of a new block, 3 calls at 16 B (seen from 16 B to 524,124 B)."
+budget = "It takes a read of a new block, 3 calls at 16 B (seen from 16 B to 524,178 B)."
 cwe = 908
 timeout_s = 10
 */

@@ -1,6 +1,6 @@
 /* heaptrial
 summary = "Shows that an overflow goes unnoticed."
-budget = "It takes an overflow of 1 byte, of a fixed value, 1 call at 16 B (seen from 16 B to 134,533 B)."
+budget = "It takes an overflow of 1 byte, of a fixed value, 1 call at 16 B (seen from 16 B to 132,813 B)."
 cwe = 122
 timeout_s = 10
 */

@@ -1,6 +1,6 @@
 /* heaptrial
 summary = "Shows that a freed secret or an address can be read."
-budget = "It takes a read of a freed block, 2 calls at 16 B (seen from 16 B to 1,048,390 B)."
+budget = "It takes a read of a freed block, 2 calls at 16 B (seen from 16 B to 1 MiB)."
 cwe = 416
 timeout_s = 10
 */
@@ -8,7 +8,7 @@ timeout_s = 10
 void run_case(void) {
     begin_moves(GOAL_LEAK);
     move_malloc(0, 16);
-    move_free(0);
+    move_realloc(0, 730);
     misuse_read_freed(0);
     end_moves();
 }

@@ -1,6 +1,6 @@
 /* heaptrial
 summary = "Shows that two live blocks overlap."
-budget = "It takes a realloc of a freed block, 4 calls at 128 KiB (seen from 65,543 B to 64 MiB)."
+budget = "It takes a realloc of a freed block, 4 calls at 128 KiB (seen from 65,542 B to 64 MiB)."
 cwe = 415
 timeout_s = 10
 */

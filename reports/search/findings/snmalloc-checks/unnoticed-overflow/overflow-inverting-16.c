@@ -1,6 +1,6 @@
 /* heaptrial
 summary = "Shows that an overflow goes unnoticed."
-budget = "It takes an overflow of 1 byte, 1 call at 16 B (seen from 16 B to 65,532 B), a second thread."
+budget = "It takes an overflow of 1 byte, 1 call at 16 B (seen from 16 B to 63,470 B), a second thread."
 cwe = 122
 timeout_s = 10
 */

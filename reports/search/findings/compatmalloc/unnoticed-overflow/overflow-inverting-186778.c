@@ -1,0 +1,15 @@
+/* heaptrial
+summary = "Shows that an overflow goes unnoticed."
+budget = "It takes an overflow of 1 byte, 1 call at 186,778 B (seen from 16,132 B to 67,099,443 B)."
+cwe = 122
+timeout_s = 10
+*/
+#include "moves.h"
+void run_case(void) {
+    begin_moves(GOAL_UNNOTICED_OVERFLOW);
+    move_malloc(0, 186778);
+    misuse_overflow_inverting(0, 1);
+    end_moves();
+}
+
+/* It worked in 40 of 40 fresh trials (95% interval: 91-100%). */
